@@ -63,7 +63,7 @@ Parameters:
     MaxValue: 1000
     Default: 200
   RetryConcurrency:
-    Description: The most Lambda instances that work on retries, slow receivers and long jobs.
+    Description: The most Lambda instances that work on backlogs (retries, and ordered, limited or slow webhooks) and on jobs.
     Type: Number
     MinValue: 2
     MaxValue: 1000
@@ -412,6 +412,8 @@ Resources:
                   - dynamodb:GetItem
                   - dynamodb:BatchGetItem
                   - dynamodb:Query
+                  # To finish an edit of a webhook that its editor has left half made.
+                  - dynamodb:PutItem
                   - dynamodb:DeleteItem
                 Resource: !If
                   - OwnTable
@@ -467,6 +469,12 @@ Resources:
             BatchSize: 10
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig: { MaximumConcurrency: 2 }
+        # Wakes every backlog and job whose message or worker has been lost.
+        Sweep:
+          Type: Schedule
+          Properties:
+            Schedule: rate(1 minute)
+            Input: '{"sweep": true}'
 
   DeliveryRole:
     Type: AWS::IAM::Role

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::Error;
 use crate::domain::address::AddressPolicy;
+use crate::domain::lease::{Lease, Token};
 use crate::metrics::Metrics;
 use crate::ports::{AdminKey, Clock, Keys, Queue, Random, Table};
 use crate::store::Caches;
@@ -29,7 +30,7 @@ pub struct Settings {
     /// Where customers reach the API, for portal links. Default: the request's own host.
     pub public_url: Option<String>,
     pub portal: PortalSettings,
-    /// Leases taken before this are void. Set by a process that knows it is the only one.
+    /// Set by a process that knows it is the only one. Other processes' leases are void.
     pub sole_process_since: Timestamp,
 }
 
@@ -75,6 +76,19 @@ impl App {
 
     pub fn random(&self) -> &(dyn Random + 'static) {
         &*self.ports.random
+    }
+
+    pub fn new_lease(&self, holder: Token) -> Lease {
+        Lease { holder, since: self.now(), process: self.settings.sole_process_since }
+    }
+
+    /// When a lease of this length runs out. `None` if there is none, or it has.
+    pub fn live_until(&self, lease: Option<Lease>, length: Duration) -> Option<Timestamp> {
+        lease?.live_until(length, self.now(), self.settings.sole_process_since)
+    }
+
+    pub fn new_token(&self) -> Token {
+        self.random().bits(32) as Token | 1
     }
 
     /// Logs and counts a fault of Hookwell's own.

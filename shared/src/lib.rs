@@ -1,8 +1,10 @@
 //! What Hookwell's functions share.
 //!
-//! `domain` is pure. `store` keeps the domain in the `ports`, which each back end implements.
+//! `domain` is pure. `store` keeps the domain in the `ports`, which each back end implements. `actions` are
+//! what callers can ask for.
 
 pub mod access;
+pub mod actions;
 mod app;
 #[cfg(feature = "aws")]
 pub mod aws;
@@ -10,6 +12,7 @@ pub mod domain;
 pub mod egress;
 mod error;
 pub mod json;
+mod mark;
 pub mod metrics;
 pub mod ports;
 pub mod store;

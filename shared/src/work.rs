@@ -2,23 +2,18 @@
 
 use std::time::Duration;
 
-use crate::domain::delivery::Baton;
 use crate::domain::task::{Envelope, Task};
 use crate::domain::tenant::TenantRef;
-use crate::ports::{Message, Received};
-use crate::{App, Error, Result};
+use crate::ports::{Lane, Message, Received};
+use crate::{App, Error, Result, mark};
 
-/// With `REDRIVE_DELAY`, this rides out about two hours of trouble before work is given up.
-pub const MAX_REDRIVES: u32 = 8;
+/// Work that has failed inside Hookwell for this long is given up.
+pub const GIVE_UP_AFTER: Duration = Duration::from_secs(2 * 3600);
 const REDRIVE_DELAY: Duration = Duration::from_secs(900);
-
-pub fn new_baton(app: &App) -> Baton {
-    // Zero means none.
-    app.random().bits(32) as Baton | 1
-}
+const MAX_REDRIVES: u32 = (GIVE_UP_AFTER.as_secs() / REDRIVE_DELAY.as_secs()) as u32;
 
 pub fn envelope(app: &App, tenant: &TenantRef, task: Task) -> Envelope {
-    Envelope::new(tenant, task, new_baton(app))
+    Envelope::new(tenant, task, app.new_token())
 }
 
 /// Queues a task for now.
@@ -28,17 +23,35 @@ pub async fn queue(app: &App, tenant: &TenantRef, task: Task) -> Result<()> {
 
 pub async fn send(app: &App, envelopes: impl IntoIterator<Item = Envelope>) -> Result<()> {
     let now = app.now();
-    let to_message = |envelope: Envelope| Message {
-        lane: envelope.lane(),
-        group: envelope.group(),
-        delay: envelope.due.since(now),
-        body: serde_json::to_string(&envelope).expect("an envelope serializes"),
+    let to_message = |mut envelope: Envelope| {
+        let delay = envelope.not_before.since(now);
+        (envelope.not_before, envelope.queued_at) =
+            if delay.is_zero() { Default::default() } else { (envelope.not_before, now) };
+        let body = serde_json::to_string(&envelope).expect("an envelope serializes");
+        Message { lane: lane(&envelope), group: group(&envelope), delay, body }
     };
     let messages: Vec<_> = envelopes.into_iter().map(to_message).collect();
     if !messages.is_empty() {
         app.ports.queue.send(messages).await?;
     }
     Ok(())
+}
+
+fn lane(envelope: &Envelope) -> Lane {
+    match envelope.task {
+        Task::Deliver(_) => Lane::First,
+        Task::Run { .. } | Task::Step { .. } | Task::Format1(_) => Lane::Retry,
+        Task::Push { .. } | Task::HangUp { .. } => Lane::Stream,
+    }
+}
+
+fn group(envelope: &Envelope) -> String {
+    let generation = envelope.tenant.generation;
+    match &envelope.task {
+        Task::Deliver(delivery) => format!("{generation}/{}", delivery.key.webhook),
+        Task::Run { webhook, .. } => format!("{generation}/{}", webhook.number),
+        _ => generation.to_string(),
+    }
 }
 
 pub enum Intake {
@@ -56,7 +69,7 @@ pub fn intake(app: &App, received: &Received) -> Result<Intake> {
     if received.dead_letter {
         app.metrics.dead_letters.add(1);
     }
-    let mut envelope: Envelope = match serde_json::from_str(&received.body) {
+    let envelope: Envelope = match serde_json::from_str(&received.body) {
         Ok(envelope) => envelope,
         Err(error) if received.dead_letter => {
             tracing::error!(%error, "dropped an unreadable message; run `hookwell repair`");
@@ -64,15 +77,17 @@ pub fn intake(app: &App, received: &Received) -> Result<Intake> {
         }
         Err(error) => return Err(Error::Unreadable(format!("a queue message: {error}"))),
     };
-    if received.dead_letter {
-        if envelope.redrives >= MAX_REDRIVES {
-            return Ok(Intake::Exhausted(envelope));
+    Ok(match received.dead_letter {
+        true if envelope.redrives >= MAX_REDRIVES => Intake::Exhausted(envelope),
+        true => {
+            mark!("a dead letter is driven again");
+            Intake::Early(
+                Envelope { redrives: envelope.redrives + 1, ..envelope }.due(app.now() + REDRIVE_DELAY),
+            )
         }
-        envelope.redrives += 1;
-        envelope.slow = true;
-        envelope.due = envelope.due.max(app.now() + REDRIVE_DELAY);
-    }
-    Ok(if envelope.due > app.now() { Intake::Early(envelope) } else { Intake::Ready(envelope) })
+        false if envelope.is_early(app.now()) => Intake::Early(envelope),
+        false => Intake::Ready(envelope),
+    })
 }
 
 /// Logs each error, and returns where they are.

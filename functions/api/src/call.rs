@@ -9,6 +9,7 @@ use axum::extract::{FromRequest, RawPathParams, Request};
 use axum::http::header;
 use axum::http::request::Parts;
 use bytes::Bytes;
+use hookwell_shared::actions::Actor;
 use hookwell_shared::domain::credential::{Access, Credential, Presented};
 use hookwell_shared::domain::ids::Generation;
 use hookwell_shared::domain::tenant::{self, Tenant};
@@ -112,6 +113,10 @@ impl Call {
             self.tenant = tenants::open(&self.app, &self.tenant.id).await?;
         }
         self.tenant.check_takes_work()
+    }
+
+    pub fn actor(&self) -> Actor<'_> {
+        Actor { credential: &self.credential, tenant: &self.tenant }
     }
 
     pub fn generation(&self) -> Generation {

@@ -1,101 +1,224 @@
-//! One attempt: build and sign the request, send it, and record what came of it.
+//! One attempt: claim the delivery, sign and send its request, and record what came of it.
 
-use hookwell_shared::domain::attempt::{self, Sent};
-use hookwell_shared::domain::delivery::{Attempt, Baton, Delivery, Ending};
-use hookwell_shared::domain::webhook::Webhook;
-use hookwell_shared::store::deliveries::{self, By};
-use hookwell_shared::store::log::Logged;
-use hookwell_shared::store::{Stored, profiles, vault};
-use hookwell_shared::{App, Result, work};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use hookwell_shared::domain::decide::{self, Conditions};
+use hookwell_shared::domain::delivery::{Attempt, Delivery, Ending};
+use hookwell_shared::domain::health::Failed;
+use hookwell_shared::domain::profile::{Facts, Profile, Rendered};
+use hookwell_shared::domain::retry::FailedAttempt;
+use hookwell_shared::domain::secret::Secrets;
+use hookwell_shared::store::deliveries::{self, By, Updated};
+use hookwell_shared::store::table::Contention;
+use hookwell_shared::store::{profiles, vault};
+use hookwell_shared::time::Timestamp;
+use hookwell_shared::{App, Error, Result, mark};
 
 use crate::case::Case;
-use crate::line::Pacer;
-use crate::{Worker, deliver, health};
+use crate::context::Context;
+use crate::destination::{Failure, Outcome, Refusal, Request, Stage};
+use crate::health;
+use crate::room::Permit;
 
-/// Who is making the attempt.
-pub struct Sender<'a> {
-    pub baton: Baton,
-    pub pacer: Option<&'a Pacer>,
-    /// A retry is the line's to make. Otherwise it gets a message of its own.
-    pub keeps_in_line: bool,
+/// What a claim must have left after its request's timeout: time to record it, and room for clocks that differ.
+const CLAIM_MARGIN: Duration = Duration::from_secs(15);
+/// An outcome that is not recorded makes a duplicate, so it is worth a few tries.
+const RECORD_TRIES: usize = 4;
+
+/// A delivery that is this worker's to send, with all that its request needs.
+pub struct Claimed {
+    pub case: Case,
+    profile: Arc<Profile>,
+    secrets: Secrets,
+    payload: Bytes,
+    _room: Permit,
 }
 
-/// Returns the delivery as it then stands, with any retry seen to.
-pub async fn attempt(
-    worker: &Worker,
-    case: &Case,
-    webhook: &Stored<Webhook>,
-    logged: &Logged,
-    sender: Sender<'_>,
-) -> Result<Delivery> {
-    let (app, tenant, delivery) = (&*worker.app, &case.tenant, &case.delivery);
+pub struct Sent {
+    at: Timestamp,
+    pub took: Duration,
+    outcome: Outcome,
+}
+
+/// All that can fail comes before the claim. `None` if the record has changed since it was loaded.
+pub async fn claim(app: &App, mut case: Case, room: Permit) -> Result<Option<Claimed>> {
+    let (generation, webhook) = (case.tenant.generation, &case.state.webhook);
     let profile = profiles::of(app, webhook).await?;
-    let secrets = vault::open(app, tenant.generation, webhook).await?;
-    let Some(data) = logged.payload(app, tenant.generation).await? else {
-        let ending = if logged.has_expired(app) { Ending::EventExpired } else { Ending::EventErased };
-        return Box::pin(deliveries::end(app, tenant, By::Worker, delivery.clone(), ending)).await;
+    let secrets = vault::open(app, generation, webhook).await?;
+    let Some(event) = case.event.take() else { return Ok(None) };
+    let Some(payload) = event.payload(app, generation).await? else {
+        let ending = if event.has_expired(app) { Ending::EventExpired } else { Ending::EventErased };
+        return Box::pin(case.end(app, ending)).await.map(|_| None);
     };
-    if let Some(pacer) = sender.pacer {
-        pacer.wait_turn(app).await;
+    if case.delivery.claim.is_some() {
+        mark!("a claim that ran out is taken over");
     }
-
-    let plan =
-        attempt::Plan { tenant, delivery, webhook, profile: &profile, secrets: &secrets, at: app.now() };
-    let post = plan.request(&logged.event, &data)?;
-    drop(data);
-    let headers = post.headers.clone();
-    let answer = worker.transport.post(post).await;
-    let (attempt, outcome) =
-        plan.judge(Sent { headers, answer, now: app.now(), jitter: app.random().fraction() });
-    log(app, case, &attempt);
-
-    // Before the record, so that whoever sees a delivery failed by a 410 sees its webhook disabled.
-    if webhook.after(outcome, &profile, app.now()).is_some() {
-        Box::pin(health::note(app, tenant, webhook, outcome, &profile)).await;
-    }
-
-    let (made, baton) = (delivery.attempts.len(), work::new_baton(app));
-    let record = |current: &mut Delivery| {
-        // A duplicate message may have recorded this attempt already. A success is news all the same.
-        if current.attempts.len() != made && !(attempt.error.is_none() && current.is_pending()) {
-            return false;
-        }
-        current.url.clone_from(&webhook.url);
-        current.record(attempt.clone(), app.now());
-        if current.is_pending() && !sender.keeps_in_line {
-            current.pass_baton(sender.baton, baton);
-        }
-        true
+    let claim = app.new_lease(app.new_token());
+    let Some(delivery) = case.save(app, |delivery| delivery.claim = Some(claim)).await? else {
+        mark!("a claim is lost to another");
+        return Ok(None);
     };
-    let recorded = deliveries::update(app, tenant, By::Worker, delivery.clone(), record).await?;
-    if recorded.baton == baton {
-        deliver::queue_successor(app, tenant, &recorded).await?;
-    } else if recorded.is_pending()
-        && !recorded.in_line
-        && (delivery.in_line || recorded.passed_by == sender.baton)
-    {
-        // Whoever recorded it may have queued nothing, and counts on the message or ticket that ends here.
-        let current = deliveries::get(app, tenant.generation, recorded.key).await?;
-        if let Some(current) = current.filter(|current| current.passed_by == recorded.passed_by) {
-            Box::pin(deliver::relieve(app, tenant, current)).await?;
-        }
-    }
-    Ok(recorded)
+    let case = Case { delivery, event: Some(event), ..case };
+    Ok(Some(Claimed { case, profile, secrets, payload, _room: room }))
 }
 
-fn log(app: &App, case: &Case, attempt: &Attempt) {
-    let counter =
-        if attempt.error.is_none() { &app.metrics.attempts_succeeded } else { &app.metrics.attempts_failed };
-    counter.add(1);
-    tracing::info!(
-        tenant = case.tenant.id,
-        webhook = case.delivery.webhook_id,
-        delivery = %case.delivery.key.id(case.tenant.generation),
-        seq = case.delivery.event.seq,
-        attempt = case.delivery.attempts.len() + 1,
-        status = attempt.status,
-        error = attempt.error.as_ref().map(|(_, message)| message),
-        ms = attempt.duration_ms,
-        "attempt"
-    );
+impl Claimed {
+    /// Gives up the payload, which the body now holds.
+    pub fn sign(&mut self, app: &App) -> Result<Rendered> {
+        let (Case { tenant, delivery, event, .. }, now) = (&self.case, app.now());
+        let facts = Facts {
+            tenant: &tenant.id,
+            event: &delivery.event.name,
+            event_id: &delivery.event.id,
+            seq: delivery.event.seq,
+            created_at: event.as_ref().map_or(delivery.key.created_at, |logged| logged.event.created_at),
+            data: &std::mem::take(&mut self.payload),
+            delivery_id: &delivery.key.id(tenant.generation).to_string(),
+            webhook_id: &delivery.webhook_id,
+            attempt: delivery.attempts.len() + 1,
+            now,
+        };
+        self.profile.render(&facts, &self.secrets.signing_at(now))
+    }
+
+    pub async fn send(&self, context: &Context, message: Rendered) -> Result<Sent> {
+        let (app, Self { case, profile, secrets, .. }) = (&*context.app, self);
+        let (webhook, at) = (&case.state.webhook, app.now());
+        if deliveries::claimed_until(app, &case.delivery) < Some(at + webhook.timeout(profile) + CLAIM_MARGIN)
+        {
+            return Err(Error::Contended);
+        }
+        let request = Request {
+            webhook,
+            profile,
+            secrets,
+            message,
+            is_test: case.delivery.event.is_test(),
+            clock: &*app.ports.clock,
+        };
+        let outcome = context.destination.send(request).await?;
+        let sent = Sent { at, took: app.now().since(at), outcome };
+        self.log(app, &sent);
+        Ok(sent)
+    }
+
+    /// Health comes first, so that whoever sees a 410 or a 429 also sees what it did to the webhook.
+    pub async fn record(self, app: &App, sent: Sent) -> Result<Updated> {
+        let Case { tenant, state, delivery, .. } = &self.case;
+        let (attempt, failed) = self.judge(app, &sent);
+        let mut conditions = state.conditions(false, app.now());
+        if !delivery.event.is_test() && health::may_change(&state.health, failed, sent.took) {
+            let noting = health::note_attempt(app, tenant, state, &self.profile, failed, attempt.ended_at());
+            conditions = Box::pin(noting).await.unwrap_or(conditions);
+        }
+
+        let record = |current: &mut Delivery| {
+            let is_ours = current.claim == delivery.claim;
+            if is_ours {
+                current.last_attempt_at = self.last_attempt_at();
+                current.record(attempt.clone(), &state.webhook.url);
+                file_retry(current, conditions, app.now());
+            }
+            is_ours
+        };
+        let mut contention = Contention::default();
+        for tries in 1.. {
+            match deliveries::update(app, tenant, By::Worker, delivery.clone(), record).await {
+                // A try that seemed to fail may have taken it out of the backlog.
+                Ok(updated) => {
+                    return Ok(Updated { was_waiting: updated.was_waiting || tries > 1, ..updated });
+                }
+                Err(error) if tries == RECORD_TRIES => return Err(error),
+                Err(_) => mark!("a record is tried again"),
+            }
+            contention.pause(app).await?;
+        }
+        Err(Error::Contended)
+    }
+
+    /// The end of a held retry's schedule. A receiver's return, or a request to retry now, lifts it.
+    fn last_attempt_at(&self) -> Option<Timestamp> {
+        let Case { state, delivery, .. } = &self.case;
+        delivery
+            .last_attempt_at
+            .filter(|_| delivery.round >= state.health.round(&state.webhook) && !delivery.retry_now)
+    }
+
+    fn judge(&self, app: &App, Sent { at, took, outcome }: &Sent) -> (Attempt, Option<Failed>) {
+        let (delivery, now) = (&self.case.delivery, *at + *took);
+        let refusal = match &outcome.failure {
+            Some(Failure { stage: Stage::After(refusal), .. }) => *refusal,
+            _ => Refusal::default(),
+        };
+        let wait = refusal.retry_after;
+        let may_retry = outcome.failure.is_some() && !refusal.is_gone && !delivery.event.is_test();
+        let next_at = may_retry.then(|| self.next_attempt(app, *at, now, outcome.status, wait)).flatten();
+        let first_failure = delivery.attempts.first().map_or(now, Attempt::ended_at);
+        let failed = outcome.failure.as_ref().map(|_| Failed {
+            is_gone: refusal.is_gone,
+            hold: wait.filter(|_| refusal.is_overloaded),
+            final_since: next_at.is_none().then_some(first_failure),
+        });
+        let Outcome { status, response, location, headers, failure } = outcome.clone();
+        let (duration_ms, error) = (took.as_millis() as u64, failure.map(|it| (it.code, it.message)));
+        (
+            Attempt { at: *at, duration_ms, url: None, location, status, response, error, headers, next_at },
+            failed,
+        )
+    }
+
+    fn next_attempt(
+        &self,
+        app: &App,
+        at: Timestamp,
+        now: Timestamp,
+        status: Option<u16>,
+        retry_after: Option<Duration>,
+    ) -> Option<Timestamp> {
+        let (webhook, delivery) = (&self.case.state.webhook, &self.case.delivery);
+        let next = webhook.retry(&self.profile).next_attempt(FailedAttempt {
+            attempts: delivery.attempts.len() + 1,
+            started_at: delivery.started_at(webhook.paused_in_all(at), at),
+            now,
+            status,
+            retry_after,
+            jitter: app.random().fraction(),
+        })?;
+        match self.last_attempt_at() {
+            Some(last) => (at < last).then(|| next.min(last).max(now + retry_after.unwrap_or_default())),
+            None => Some(next),
+        }
+    }
+
+    fn log(&self, app: &App, Sent { took, outcome, .. }: &Sent) {
+        let (Case { tenant, delivery, .. }, failure) = (&self.case, outcome.failure.as_ref());
+        if failure.is_none() { &app.metrics.attempts_succeeded } else { &app.metrics.attempts_failed }.add(1);
+        tracing::info!(
+            tenant = tenant.id,
+            webhook = delivery.webhook_id,
+            delivery = %delivery.key.id(tenant.generation),
+            seq = delivery.event.seq,
+            attempt = delivery.attempts.len() + 1,
+            status = outcome.status,
+            error = failure.map(|failure| &failure.message),
+            failed = failure.map(|failure| failure.stage.name()),
+            ms = took.as_millis() as u64,
+            "attempt"
+        );
+    }
+}
+
+impl Sent {
+    pub fn succeeded(&self) -> bool {
+        self.outcome.failure.is_none()
+    }
+}
+
+fn file_retry(delivery: &mut Delivery, conditions: Conditions, now: Timestamp) {
+    if delivery.is_pending() {
+        (delivery.round, delivery.section) = (conditions.round, None);
+        delivery.section = decide::section_for(&delivery.entry(), conditions, now);
+    }
 }

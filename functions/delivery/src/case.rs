@@ -1,46 +1,40 @@
-//! Loading all that bears on one delivery, and deciding what is to be done with it.
+//! Loading all that bears on one delivery, and carrying out the decisions that need no request.
 
+use hookwell_shared::domain::backlog::Section;
+use hookwell_shared::domain::decide::{self, Action, Conditions, Details};
 use hookwell_shared::domain::delivery::{Delivery, Ending};
-use hookwell_shared::domain::task::Parcel;
+use hookwell_shared::domain::task::DeliveryRef;
 use hookwell_shared::domain::tenant::TenantRef;
-use hookwell_shared::domain::webhook::Webhook;
 use hookwell_shared::ports::Key;
 use hookwell_shared::store::log::Logged;
 use hookwell_shared::store::table::Fetched;
-use hookwell_shared::store::{Stored, layout, tenants, webhooks};
-use hookwell_shared::time::Timestamp;
-use hookwell_shared::{App, Result};
+use hookwell_shared::store::webhook_state::WebhookState;
+use hookwell_shared::store::{Stored, deliveries, layout, profiles};
+use hookwell_shared::{App, Error, Result};
+
+use crate::health;
 
 pub struct Case {
     pub tenant: TenantRef,
+    pub state: WebhookState,
     /// Unsaved if its message is still all that there is of it.
     pub delivery: Stored<Delivery>,
-    pub webhook: Option<Stored<Webhook>>,
+    /// `None` if it has expired.
     pub event: Option<Logged>,
 }
 
-pub enum Verdict<'a> {
-    Finished,
-    End(Ending),
-    /// Its next attempt is not due.
-    Wait(&'a Webhook),
-    Send(&'a Stored<Webhook>, &'a Logged),
-}
-
 impl Case {
-    pub fn keys(tenant: &TenantRef, parcel: &Parcel) -> [Key; 4] {
-        let generation = tenant.generation;
-        [
-            layout::tenant(&tenant.id),
-            layout::webhook(generation, &parcel.webhook_id),
-            layout::event(generation, &parcel.event),
-            layout::delivery(generation, parcel.key),
-        ]
+    pub fn keys(tenant: &TenantRef, delivery: &DeliveryRef) -> impl Iterator<Item = Key> + use<> {
+        let own = [
+            layout::event(tenant.generation, &delivery.event),
+            layout::delivery(tenant.generation, delivery.key),
+        ];
+        WebhookState::keys(tenant, &delivery.webhook()).into_iter().chain(own)
     }
 
     /// `None` if the tenant has been erased.
-    pub async fn load(app: &App, tenant: &TenantRef, parcel: &Parcel) -> Result<Option<Self>> {
-        Self::within(app, &Fetched::read(app, Self::keys(tenant, parcel)).await?, tenant, parcel).await
+    pub async fn load(app: &App, tenant: &TenantRef, delivery: &DeliveryRef) -> Result<Option<Self>> {
+        Self::within(app, &Fetched::read(app, Self::keys(tenant, delivery)).await?, tenant, delivery).await
     }
 
     /// The same, from a read that had its `keys`.
@@ -48,39 +42,72 @@ impl Case {
         app: &App,
         fetched: &Fetched,
         tenant: &TenantRef,
-        parcel: &Parcel,
+        named: &DeliveryRef,
     ) -> Result<Option<Self>> {
-        if tenants::living_in(fetched, tenant)?.is_none() {
+        let Some(state) = WebhookState::within(app, fetched, tenant, &named.webhook()).await? else {
             return Ok(None);
-        }
-        let generation = tenant.generation;
-        let webhook = webhooks::living_in(fetched, generation, &parcel.webhook())?;
-        let event = fetched.item(&layout::event(generation, &parcel.event));
-        let event = event.map(|item| Logged::decode(app, item)).transpose()?.flatten();
-        let delivery = match (fetched.get(&layout::delivery(generation, parcel.key))?, &webhook) {
-            (Some(delivery), _) => delivery,
-            (None, Some(webhook)) => unsaved(app, parcel, &webhook.url),
-            (None, None) => {
-                unsaved(app, parcel, &webhooks::url_of_deleted(app, generation, parcel.key.webhook).await?)
-            }
         };
-        Ok(Some(Self { tenant: tenant.clone(), delivery, webhook, event }))
-    }
-
-    pub fn decide(&self, now: Timestamp) -> Verdict<'_> {
-        let event = self.event.as_ref().filter(|logged| logged.event.expires_at > now);
-        match (&self.webhook, event) {
-            _ if !self.delivery.is_pending() => Verdict::Finished,
-            (None, _) => Verdict::End(Ending::WebhookDeleted),
-            (Some(webhook), _) if !webhook.active => Verdict::End(Ending::WebhookInactive),
-            (_, None) => Verdict::End(Ending::EventExpired),
-            (_, Some(logged)) if logged.erased => Verdict::End(Ending::EventErased),
-            (Some(webhook), _) if self.delivery.wake_at() > now => Verdict::Wait(webhook),
-            (Some(webhook), Some(logged)) => Verdict::Send(webhook, logged),
+        let event = fetched.item(&layout::event(tenant.generation, &named.event));
+        if event.is_none() && app.now() < named.event.expires_at {
+            // A test's event is written in one transaction with its message, and may be seen later.
+            return Err(Error::Contended);
         }
+        let event = event.map(|item| Logged::decode(app, item)).transpose()?.flatten();
+        let mut delivery =
+            fetched.get(&layout::delivery(tenant.generation, named.key))?.unwrap_or_else(|| {
+                Stored::unsaved(state.webhook.new_delivery(named.key, named.event.clone(), app.now()))
+            });
+        if delivery.section.is_none() {
+            delivery.value.payload_bytes = event.as_ref().map_or(0, Logged::payload_bytes);
+        }
+        let event = event.filter(|logged| !logged.has_expired(app));
+        Ok(Some(Self { tenant: tenant.clone(), state, delivery, event }))
     }
-}
 
-pub fn unsaved(app: &App, parcel: &Parcel, url: &str) -> Stored<Delivery> {
-    Stored::unsaved(Delivery::new(parcel.key, &parcel.webhook_id, url, parcel.event.clone(), app.now()))
+    pub fn decide(&self, app: &App, conditions: Conditions) -> Action {
+        let of_event = self
+            .event
+            .as_ref()
+            .map_or(Some(Ending::EventExpired), |it| it.erased.then_some(Ending::EventErased));
+        let claimed_until = deliveries::claimed_until(app, &self.delivery);
+        let details = Details { claimed_until, ending: self.delivery.ending.or(of_event) };
+        decide::decide(&self.delivery.entry(), details, conditions, app.now())
+    }
+
+    /// `None` if its record has changed since it was loaded.
+    pub async fn save(
+        &self,
+        app: &App,
+        change: impl FnOnce(&mut Delivery),
+    ) -> Result<Option<Stored<Delivery>>> {
+        let mut delivery = self.delivery.value.clone();
+        change(&mut delivery);
+        deliveries::save(app, &self.tenant, self.delivery.before(), delivery, Vec::new()).await
+    }
+
+    pub async fn end(&self, app: &App, ending: Ending) -> Result<Option<Stored<Delivery>>> {
+        if matches!(ending, Ending::WebhookInactive | Ending::InternalError) && !self.delivery.event.is_test()
+        {
+            health::note_unsent(app, &self.tenant, &self.state).await;
+        }
+        self.save(app, |delivery| delivery.end(ending, app.now())).await
+    }
+
+    pub async fn file(&self, app: &App, section: Section) -> Result<Option<Stored<Delivery>>> {
+        let (webhook, delivery) = (&self.state.webhook, &self.delivery);
+        let last_attempt_at = match section {
+            Section::Held if delivery.last_attempt_at.is_none() => {
+                let schedule = webhook.retry(&*profiles::of(app, webhook).await?);
+                let started_at = delivery.started_at(webhook.paused_in_all(app.now()), app.now());
+                Some(schedule.last_attempt(delivery.attempts.len(), started_at, delivery.entry().due()))
+            }
+            Section::Held | Section::Schedule => delivery.last_attempt_at,
+            // A pause must not use up its schedule, and an ordered webhook's is exact.
+            Section::Sequence | Section::Copies => None,
+        };
+        self.save(app, |delivery| {
+            (delivery.section, delivery.last_attempt_at) = (Some(section), last_attempt_at)
+        })
+        .await
+    }
 }

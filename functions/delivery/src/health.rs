@@ -1,43 +1,125 @@
 //! Keeping a webhook's health up to date. It is written only when it changes.
+//!
+//! An error here is only reported: failing the delivery's work would send its request again.
 
+use std::time::Duration;
+
+use hookwell_shared::domain::decide::Conditions;
+use hookwell_shared::domain::health::{Failed, Health, News, SLOW_FROM};
+use hookwell_shared::domain::notice::Notice;
 use hookwell_shared::domain::profile::Profile;
+use hookwell_shared::domain::task::Task;
 use hookwell_shared::domain::tenant::TenantRef;
-use hookwell_shared::domain::webhook::{Outcome, Webhook};
-use hookwell_shared::store::{Stored, webhooks};
-use hookwell_shared::{App, Result};
+use hookwell_shared::domain::webhook::Webhook;
+use hookwell_shared::store::webhook_state::WebhookState;
+use hookwell_shared::store::{health, jobs, outbox, table, webhooks};
+use hookwell_shared::time::Timestamp;
+use hookwell_shared::{App, Error, Result, mark};
 
 /// Whoever wins a race has mostly made the same change.
-const TRIES: usize = 4;
+const TRIES: usize = 6;
 
-/// A failure here is only reported: failing the message would send the request again.
-pub async fn note(
+/// A quick success of a healthy webhook, which is the common case, has nothing to tell.
+pub fn may_change(loaded: &Health, failed: Option<Failed>, took: Duration) -> bool {
+    failed.is_some() || loaded.unsuccessful_since.is_some() || took >= SLOW_FROM
+}
+
+/// Returns the webhook's conditions as they then are.
+pub async fn note_attempt(
     app: &App,
     tenant: &TenantRef,
-    attempted: &Stored<Webhook>,
-    outcome: Outcome,
+    attempted: &WebhookState,
     profile: &Profile,
-) {
-    if let Err(error) = change(app, tenant, attempted, outcome, profile).await {
-        app.report(&error);
+    failed: Option<Failed>,
+    ended_at: Timestamp,
+) -> Option<Conditions> {
+    let noting = async {
+        for _ in 0..TRIES {
+            // Reading again is cheaper than a write that fails, and most of a burst's would.
+            let Some(state) = WebhookState::load(app, tenant, &attempted.webhook.reference()).await? else {
+                return Ok(None);
+            };
+            let WebhookState { webhook, health: old, .. } = &state;
+            let disable_after =
+                webhook.disable_after_seconds(profile).map(|it| Duration::from_secs(it.into()));
+            let (health, news) = match failed {
+                // An answer from before a restart says nothing of the receiver as it is now.
+                _ if webhook.deleted || webhook.restarts != attempted.webhook.restarts => (old.value, None),
+                Some(failed) => old.after_failure(failed, webhook, disable_after, ended_at),
+                None => old.after_success(health::is_down(app, tenant.generation, webhook, old).await?),
+            };
+            if health == old.value && news.is_none() || save(app, tenant, &state, health, news).await? {
+                return Ok(Some(Conditions::of(webhook, &health, false, app.now())));
+            }
+        }
+        Err(Error::Contended)
+    };
+    noting.await.inspect_err(|error| app.report(error)).ok().flatten()
+}
+
+async fn save(
+    app: &App,
+    tenant: &TenantRef,
+    state: &WebhookState,
+    new: Health,
+    news: Option<News>,
+) -> Result<bool> {
+    let WebhookState { webhook, health: old, .. } = state;
+    let mut writes = vec![health::put(app, tenant.generation, webhook.number, &new, old.condition)];
+    let notice = |event, webhook: &Webhook| jobs::notice(app, tenant, Notice::about_webhook(event, webhook));
+    match news {
+        Some(News::Disabled(reason)) => {
+            let mut disabled = Webhook { disabled_reason: Some(reason), ..webhook.value.clone() };
+            disabled.matching.active = false;
+            writes.extend(notice("webhook.disabled", &disabled));
+            return webhooks::replace(app, tenant, webhook, &mut disabled, writes).await;
+        }
+        Some(News::Failing) => writes.extend(notice("webhook.failing", webhook)),
+        Some(News::Recovered) => writes.extend(notice("webhook.recovered", webhook)),
+        None => {}
     }
+    if new.rounds != old.rounds {
+        mark!("a receiver that was down is back");
+        writes.push(outbox::task(app, tenant, Task::run(webhook.reference())));
+    }
+    table::commit(app, writes).await
+}
+
+/// A delivery is about to fail with no request, and a later resume has to know that it is owed.
+pub async fn note_unsent(app: &App, tenant: &TenantRef, state: &WebhookState) {
+    if state.health.unsuccessful_since.is_none() && !state.webhook.deleted {
+        let note = |health: &mut Health| _ = health.unsuccessful_since.get_or_insert(app.now());
+        change(app, tenant, &state.webhook, note).await.inspect_err(|error| app.report(error)).ok();
+    }
+}
+
+pub async fn set_slow(app: &App, tenant: &TenantRef, webhook: &Webhook, slow: bool) {
+    change(app, tenant, webhook, |health| health.slow = slow)
+        .await
+        .inspect_err(|error| app.report(error))
+        .ok();
+}
+
+/// Makes every waiting retry due.
+pub async fn start_round(app: &App, tenant: &TenantRef, webhook: &Webhook) -> Result<()> {
+    change(app, tenant, webhook, |health| (health.rounds, health.held_until) = (health.rounds + 1, None))
+        .await
 }
 
 async fn change(
     app: &App,
     tenant: &TenantRef,
-    attempted: &Stored<Webhook>,
-    outcome: Outcome,
-    profile: &Profile,
+    webhook: &Webhook,
+    change: impl Fn(&mut Health),
 ) -> Result<()> {
     for _ in 0..TRIES {
-        // Reading again is cheaper than a write that fails, and most of a burst's would.
-        let current = webhooks::living(app, tenant.generation, &attempted.reference()).await?;
-        // An answer from the old URL says nothing of the new one.
-        let Some(current) = current.filter(|current| current.url == attempted.url) else { break };
-        let Some((changed, news)) = current.after(outcome, profile, app.now()) else { break };
-        if webhooks::replace(app, tenant, &current, &changed, news).await? {
-            break;
+        let old = health::get(app, tenant.generation, webhook).await?;
+        let mut new = old.value;
+        change(&mut new);
+        let put = || health::put(app, tenant.generation, webhook.number, &new, old.condition);
+        if new == old.value || table::commit(app, vec![put()]).await? {
+            return Ok(());
         }
     }
-    Ok(())
+    Err(Error::Contended)
 }

@@ -1,20 +1,41 @@
-//! The Lambda function that works on the first-attempt and retry queues, and on their dead letters.
+//! The Lambda function that works on the first-attempt and retry queues and their dead letters, and sweeps.
 
 use std::sync::Arc;
 
-use hookwell_delivery::Worker;
+use hookwell_delivery::{Limits, Worker};
 use hookwell_shared::aws::lambda::{self, BoundedEgress, Error, Setup, sqs};
 use hookwell_shared::ports::Lane;
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Event {
+    Queue(sqs::Batch),
+    /// Once a minute.
+    Schedule {
+        #[serde(rename = "sweep")]
+        _sweep: bool,
+    },
+}
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     let app = Setup::start().await?.with_queue()?.with_keys()?.app()?;
     let queues = lambda::queue_urls()?;
     let egress = Arc::new(BoundedEgress::new(app.settings.address_policy.clone()));
-    let worker = Worker::new(app.clone(), egress.clone());
-    lambda::run(&app, async |batch: sqs::Batch| {
-        egress.make_room();
-        batch.work(&queues, Lane::Retry, async |messages| worker.handle(messages).await).await
+    let defaults = Limits::default();
+    let limits =
+        Limits { bytes: lambda::memory_bytes()?.map_or(defaults.bytes, |bytes| bytes / 2), ..defaults };
+    let worker = Worker::with_limits(app.clone(), egress.clone(), limits);
+    lambda::run(&app, async |event| match event {
+        Event::Queue(batch) => {
+            egress.make_room();
+            Some(batch.work(&queues, Lane::Retry, async |messages| worker.handle(messages).await).await)
+        }
+        Event::Schedule { .. } => {
+            worker.sweep().await.inspect_err(|error| app.report(error)).ok();
+            None
+        }
     })
     .await
 }

@@ -1,103 +1,100 @@
 //! Turns the table's change feed into queue messages.
 //!
-//! It stores nothing: a message stands for its delivery until the first attempt ends. The feed may repeat
-//! or reorder items, which is harmless since a delivery's key follows from its event and webhook.
+//! The feed may repeat or reorder items, which is harmless since a delivery's key follows from its event
+//! and webhook.
 
 use std::collections::BTreeMap;
 
-use futures_util::future::{join, join_all};
+use futures_util::future::join_all;
 use hookwell_shared::domain::ids::Generation;
-use hookwell_shared::domain::task::{Admission, Envelope, Task};
+use hookwell_shared::domain::job::Job;
+use hookwell_shared::domain::task::{DeliveryRef, Envelope, Task};
 use hookwell_shared::domain::tenant::TenantRef;
 use hookwell_shared::domain::webhook::Webhook;
 use hookwell_shared::ports::Item;
 use hookwell_shared::store::log::Logged;
-use hookwell_shared::store::{layout, outbox, webhooks};
-use hookwell_shared::{App, Result, work};
+use hookwell_shared::store::matching::{self, Rule};
+use hookwell_shared::store::{decode, jobs, layout, table, webhooks};
+use hookwell_shared::{App, Result, mark, work};
 
-/// Keeps a message small.
-const SEQS_A_MESSAGE: usize = 200;
+/// An ordered webhook's runner is woken after this many events, so that its cursor keeps up with a log
+/// of which it matches little.
+const CURSOR_STEP: u64 = 500;
 
 /// Handles newly created items, and returns the indices of those that must come again.
+///
+/// The stream is replayed from the first item that fails, so nothing is queued for any after that.
 pub async fn handle(app: &App, items: Vec<Item>) -> Vec<usize> {
-    let mut failed = Vec::new();
-    let mut logs: BTreeMap<Generation, (Vec<usize>, Vec<Logged>)> = BTreeMap::new();
-    let mut tasks = (Vec::new(), Vec::new());
-    for (index, item) in items.into_iter().enumerate() {
-        if layout::is_outbox(&item.key) {
-            tasks.extend([(index, item)]);
-        } else if let Some(generation) = layout::log_owner(&item.key) {
-            match Logged::decode(app, &item) {
-                Ok(logged) => {
-                    logs.entry(generation).or_default().extend(logged.map(|logged| (index, logged)))
-                }
-                Err(error) => {
-                    app.report(&error);
-                    failed.push(index);
-                }
-            }
-        }
-    }
-
-    let planning = logs.iter().map(|(generation, (_, events))| plan(app, *generation, events));
-    let (plans, forwarded) = join(join_all(planning), outbox::forward(app, &tasks.1)).await;
-    let mut settle = |indices: &[usize], result: Result<()>| {
-        if let Err(error) = result {
-            app.report(&error);
-            failed.extend(indices);
-        }
+    let mut done = items.len();
+    let mut fail = |index: usize, error| {
+        mark!("a stream record fails");
+        app.report(&error);
+        done = done.min(index);
     };
-    settle(&tasks.0, forwarded);
+    let mut messages = Vec::new();
+    let mut logs: BTreeMap<Generation, (Vec<usize>, Vec<Logged>)> = BTreeMap::new();
+    for (index, item) in items.iter().enumerate() {
+        let read = match layout::log_owner(&item.key) {
+            Some(generation) => Logged::decode(app, item).map(|logged| {
+                logs.entry(generation).or_default().extend(logged.map(|logged| (index, logged)))
+            }),
+            None => carried_message(app, item).map(|message| messages.extend(message.map(|it| (index, it)))),
+        };
+        read.unwrap_or_else(|error| fail(index, error));
+    }
+    let plans =
+        join_all(logs.iter().map(|(generation, (indices, events))| plan(app, *generation, indices, events)));
+    for (plan, (indices, _)) in plans.await.into_iter().zip(logs.values()) {
+        plan.map(|plan| messages.extend(plan)).unwrap_or_else(|error| fail(indices[0], error));
+    }
 
     // All tenants' messages go together, since the queue bills by the batch.
-    let (mut planned, mut envelopes) = (Vec::new(), Vec::new());
-    for ((indices, _), plan) in logs.values().zip(plans) {
-        let add = |plan: Vec<Envelope>| {
-            planned.extend(indices);
-            envelopes.extend(plan);
-        };
-        settle(indices, plan.map(add));
+    let messages = messages.into_iter().filter(|(index, _)| *index < done).map(|(_, message)| message);
+    if let Err(error) = work::send(app, messages.collect::<Vec<_>>()).await {
+        app.report(&error);
+        return (0..items.len()).collect();
     }
-    settle(&planned, work::send(app, envelopes).await);
-    failed.sort_unstable();
-    failed
+    // One that stays is only forwarded again by `repair`.
+    let forwarded = items[..done].iter().map(|item| item.key.clone()).filter(layout::is_outbox);
+    table::delete_all(app, forwarded.collect::<Vec<_>>()).await.unwrap_or_else(|error| app.report(&error));
+    (done..items.len()).collect()
 }
 
-/// The messages for some events of one tenant.
-async fn plan(app: &App, generation: Generation, events: &[Logged]) -> Result<Vec<Envelope>> {
-    let (mut webhooks, connections) = webhooks::subscribers(app, generation).await?;
-    webhooks.retain(|webhook| webhook.active);
+/// The message that an outbox item holds, or that starts a job.
+fn carried_message(app: &App, item: &Item) -> Result<Option<Envelope>> {
+    if layout::is_job(&item.key) {
+        return Ok(jobs::next_step(app, &decode::<Job>(item)?.value));
+    }
+    layout::is_outbox(&item.key).then(|| Ok(decode(item)?.value)).transpose()
+}
+
+/// The messages for some events of one tenant, each with the index of the item that it is for.
+async fn plan(
+    app: &App,
+    generation: Generation,
+    indices: &[usize],
+    events: &[Logged],
+) -> Result<Vec<(usize, Envelope)>> {
+    let Some(&first) = indices.first() else { return Ok(Vec::new()) };
+    let (webhooks, connections) = webhooks::subscribers(app, generation).await?;
     let for_webhook = |webhook: &Webhook, task| {
-        let tenant = TenantRef { id: webhook.tenant.clone(), generation };
-        work::envelope(app, &tenant, task).slow(webhook.health.slow)
+        work::envelope(app, &TenantRef { id: webhook.tenant.clone(), generation }, task)
     };
 
-    let mut envelopes = Vec::new();
-    for logged in events {
-        let unordered: Vec<_> =
-            webhooks.iter().filter(|webhook| !webhook.line_admits(logged.event.seq)).collect();
-        for webhook in logged.audience(app, generation, &unordered).await? {
-            envelopes.push(for_webhook(webhook, Task::first_delivery(webhook, &logged.event)));
-        }
+    let mut messages = Vec::new();
+    for (logged, webhook) in matching::matches(app, generation, events, &webhooks, Rule::AsPublished).await? {
+        let index = events.element_offset(logged).map_or(first, |place| indices[place]);
+        messages.push((
+            index,
+            for_webhook(webhook, Task::Deliver(DeliveryRef::first(webhook.reference(), &logged.event))),
+        ));
     }
-
-    // An ordered webhook's line matches events itself, as it reads the log in order. It is told of every
-    // event, so that a later change of its patterns does not reach back to those it has not read.
-    for webhook in webhooks.iter().filter(|webhook| webhook.ordered) {
-        let events = events.iter().map(|logged| &logged.event);
-        let events: Vec<_> = events.filter(|event| webhook.line_admits(event.seq)).collect();
-        for events in events.chunks(SEQS_A_MESSAGE) {
-            let seqs = events.iter().map(|event| event.seq).collect();
-            let expires_at = events.iter().map(|event| event.expires_at).min();
-            envelopes.push(for_webhook(
-                webhook,
-                Task::Admit(Admission { webhook: webhook.reference(), seqs, expires_at }),
-            ));
-        }
+    if events.iter().any(|logged| logged.event.seq.is_multiple_of(CURSOR_STEP)) {
+        let ordered = webhooks.iter().filter(|webhook| webhook.ordered);
+        messages.extend(ordered.map(|webhook| (first, for_webhook(webhook, Task::run(webhook.reference())))));
     }
-
     let owner = TenantRef { generation, ..TenantRef::none() };
-    let push = |connection| work::envelope(app, &owner, Task::Push { connection, check: false });
-    envelopes.extend(connections.into_iter().map(push));
-    Ok(envelopes)
+    let push = |connection| (first, work::envelope(app, &owner, Task::Push { connection, check: false }));
+    messages.extend(connections.into_iter().map(push));
+    Ok(messages)
 }

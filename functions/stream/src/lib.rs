@@ -17,6 +17,7 @@ use hookwell_shared::domain::task::{Envelope, Task};
 use hookwell_shared::domain::{check, tenant};
 use hookwell_shared::ports::{Received, Sockets};
 use hookwell_shared::store::connections::{self, Connection};
+use hookwell_shared::store::lease::LeaseState;
 use hookwell_shared::store::{Reader, tenants};
 use hookwell_shared::work::{self, Intake};
 use hookwell_shared::{App, Error, Result, access, json};
@@ -110,14 +111,20 @@ impl Streams {
         }
     }
 
-    /// The timer of a connection that has ended goes no further.
+    /// A connection's timer goes no further once it has ended. On each of its trips until then it has the
+    /// connection looked at, in case a worker has died with its lease and no message is left to notice.
     async fn wait(&self, envelope: Envelope) -> Result<()> {
-        match &envelope.task {
-            Task::Push { connection, .. } if connections::get(&self.app, connection).await?.is_none() => {
-                Ok(self.sockets.close(connection).await?)
-            }
-            _ => work::send(&self.app, [envelope]).await,
+        let app = &*self.app;
+        let mut look = None;
+        if let Task::Push { connection, .. } = &envelope.task {
+            let Some(stored) = connections::get(app, connection).await? else {
+                return Ok(self.sockets.close(connection).await?);
+            };
+            let push = Task::Push { connection: connection.clone(), check: true };
+            look = (stored.lease(app, 0) == LeaseState::Abandoned)
+                .then(|| work::envelope(app, &envelope.tenant, push));
         }
+        work::send(app, [envelope].into_iter().chain(look)).await
     }
 
     async fn work_on(&self, envelope: &Envelope) -> Result<()> {

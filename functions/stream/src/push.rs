@@ -6,7 +6,7 @@ use hookwell_shared::domain::credential::{Credential, unauthorized};
 use hookwell_shared::domain::task::Envelope;
 use hookwell_shared::domain::tenant::Tenant;
 use hookwell_shared::store::connections::{self, Connection};
-use hookwell_shared::store::lease::{Leased, Standing};
+use hookwell_shared::store::lease::{LeaseState, Leased};
 use hookwell_shared::store::{Reader, log, tenants};
 use hookwell_shared::time::Timestamp;
 use hookwell_shared::{App, Error, Result, access, work};
@@ -29,17 +29,17 @@ pub async fn push(streams: &Streams, envelope: &Envelope, id: &str, check: bool)
         streams.sockets.close(id).await?;
         return connections::delete(app, id, &envelope.tenant).await;
     };
-    let again = match connection.standing(app, envelope.baton) {
+    let again = match connection.lease(app, envelope.id) {
         // The holder looks for new events when it lets go, but not at the credential. If it is a copy of
         // this message, it may have died.
-        Standing::Held { own, .. } => (own || check).then(|| app.now() + LOOK_AGAIN),
-        Standing::Abandoned => return streams.end(id, &lost_place()).await,
-        Standing::Free => match catch_up(streams, envelope, id, &mut connection).await {
+        LeaseState::Held { own } => (own || check).then(|| app.now() + LOOK_AGAIN),
+        LeaseState::Abandoned => return streams.end(id, &lost_place()).await,
+        LeaseState::Free => match catch_up(streams, envelope, id, &mut connection).await {
             Ok(again) => again,
             Err(error) => return streams.end(id, &error).await,
         },
     };
-    // It keeps its baton, in case the lease has gone to a copy of it.
+    // It keeps its id, in case the lease has gone to a copy of it.
     work::send(app, again.map(|due| envelope.clone().due(due))).await
 }
 
@@ -59,7 +59,7 @@ async fn catch_up(
     };
 
     if has_news(&page, connection.state()) {
-        if !connection.take(app, envelope.baton).await? {
+        if !connection.take(app, envelope.id).await? {
             // Whoever came first may have let go again before this message's event was there.
             return Ok(Some(app.now()));
         }

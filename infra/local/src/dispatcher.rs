@@ -74,6 +74,7 @@ impl Dispatcher {
                     .await;
             }
         }
+        self.worker.stop();
         running.join_all().await;
     }
 
@@ -142,10 +143,15 @@ impl Dispatcher {
 
     pub async fn run_sweeps(self: Arc<Self>, stopping: Stopping) {
         let sweeps = async {
+            // The last process may have died before its newest messages were saved.
+            while self.worker.wake_all().await.inspect_err(|error| self.app.report(error)).is_err() {
+                tokio::time::sleep(SWEEP_EVERY).await;
+            }
             loop {
                 tokio::time::sleep(SWEEP_EVERY).await;
                 if self.store.is_writable() {
                     self.or_report(self.store.sweep().await);
+                    self.worker.sweep().await.unwrap_or_else(|error| self.app.report(&error));
                 }
             }
         };
@@ -201,7 +207,7 @@ mod tests {
     impl Transport for PanicsOnce {
         async fn post(&self, _: Post) -> Result<Answer, NoAnswer> {
             assert!(self.0.swap(true, SeqCst), "the first request panics");
-            Ok(Answer { status: 200, retry_after: None, body: Vec::new() })
+            Ok(Answer { status: 200, retry_after: None, location: None, body: Vec::new() })
         }
     }
 

@@ -69,10 +69,12 @@ impl SqsQueue {
 fn entry((position, message): (usize, Message)) -> Result<Entry, BuildError> {
     // Rounded up, since a message that comes early has to be queued again.
     let delay = message.delay.as_nanos().div_ceil(1_000_000_000).min(LONGEST_DELAY_SECONDS);
+    // SQS would never notice an owner that is spread over many groups.
+    let owner = message.group.split('/').next().filter(|owner| !owner.is_empty());
     Entry::builder()
         .id(position.to_string())
         .message_body(message.body)
-        .set_message_group_id(Some(message.group).filter(|group| !group.is_empty()))
+        .set_message_group_id(owner.map(str::to_owned))
         .delay_seconds(delay as i32)
         .build()
 }

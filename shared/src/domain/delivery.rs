@@ -1,12 +1,15 @@
 //! One event on its way to one webhook.
 
+use std::time::Duration;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::backlog::{Entry, Section};
 use super::event::EventRef;
-use super::ids::DeliveryKey;
-use super::webhook::WebhookRef;
+use super::ids::{DeliveryKey, WebhookRef};
+use super::lease::Lease;
 use crate::json::is_default;
 use crate::time::Timestamp;
 
@@ -90,6 +93,12 @@ pub struct Attempt {
     pub at: Timestamp,
     #[serde(rename = "ms")]
     pub duration_ms: u64,
+    /// Masked, and left out while it is the delivery's own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub url: Option<String>,
+    /// Where a redirect pointed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub location: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub status: Option<u16>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -110,8 +119,8 @@ impl Attempt {
     }
 }
 
-/// Ties a queue message to the one piece of work that it may do. See [`Delivery::baton`].
-pub type Baton = u32;
+/// Longer than an attempt and its record can take, with room for clocks that differ.
+pub const CLAIM_TIME: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Delivery {
@@ -130,19 +139,29 @@ pub struct Delivery {
     pub origin: Origin,
     #[serde(default, skip_serializing_if = "is_default")]
     pub redelivery_of: Option<DeliveryKey>,
+    /// While it is still pending, this takes effect unless the request under way succeeds.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ending: Option<Ending>,
-    /// Its webhook's line sends it, and no message of its own does.
+    /// Held by whoever is making an attempt.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub in_line: bool,
-    /// Only the message that carries this may make the next attempt. Each successor gets a new one,
-    /// so duplicate messages die out.
+    pub claim: Option<Lease>,
+    /// Where it is in its webhook's backlog.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub baton: Baton,
-    /// The message that passed the baton on. If it comes again, it may have died before it queued
-    /// its successor.
+    pub section: Option<Section>,
+    /// The webhook's round when its last attempt ended. In any later round it is due.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub passed_by: Baton,
+    pub round: u32,
+    /// Someone has asked for its next attempt to be made now.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retry_now: bool,
+    /// When its schedule would have ended, had its retries not been held for a receiver that is down.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_attempt_at: Option<Timestamp>,
+    /// How long its webhook had been paused in all before this delivery began, in milliseconds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub paused_before: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub payload_bytes: usize,
 }
 
 impl Delivery {
@@ -158,9 +177,13 @@ impl Delivery {
             origin: Origin::Publish,
             redelivery_of: None,
             ending: None,
-            in_line: false,
-            baton: 0,
-            passed_by: 0,
+            claim: None,
+            section: None,
+            round: 0,
+            retry_now: false,
+            last_attempt_at: None,
+            paused_before: 0,
+            payload_bytes: 0,
         }
     }
 
@@ -172,65 +195,71 @@ impl Delivery {
         self.status == Status::Pending
     }
 
-    /// Where a profile's deadline counts from. A recovered event gets the whole schedule, however old it is.
-    pub fn started_at(&self, this_attempt: Timestamp) -> Timestamp {
-        match self.origin {
-            Origin::Recovery => self.attempts.first().map_or(this_attempt, |first| first.at),
+    /// Where a profile's deadline counts from. A pause uses none of it up, and a recovered event gets the
+    /// whole schedule however old it is.
+    pub fn started_at(&self, paused_in_all: u64, now: Timestamp) -> Timestamp {
+        let start = match (self.origin, self.attempts.first()) {
+            (Origin::Recovery, None) => return now,
+            (Origin::Recovery, Some(first)) => first.at,
             _ => self.key.created_at,
+        };
+        start + Duration::from_millis(paused_in_all.saturating_sub(self.paused_before))
+    }
+
+    /// The time that its schedule sets for the next attempt. `None` if that should be at once.
+    pub fn scheduled_at(&self) -> Option<Timestamp> {
+        self.attempts.last().and_then(|last| last.next_at).filter(|_| !self.retry_now)
+    }
+
+    pub fn entry(&self) -> Entry {
+        Entry {
+            key: self.key,
+            seq: self.event.seq,
+            section: self.section,
+            round: self.round,
+            scheduled_at: self.scheduled_at(),
+            last_attempt_at: self.last_attempt_at,
+            expires_at: self.event.expires_at,
+            is_copy: self.origin == Origin::Manual,
+            payload_bytes: self.payload_bytes,
         }
-    }
-
-    pub fn next_attempt_at(&self) -> Option<Timestamp> {
-        let scheduled = self.attempts.last().and_then(|last| last.next_at);
-        self.is_pending().then(|| scheduled.unwrap_or(self.key.created_at))
-    }
-
-    /// When a worker next has something to do: attempt it, or find its event expired.
-    pub fn wake_at(&self) -> Timestamp {
-        self.attempts.last().and_then(|last| last.next_at).unwrap_or_default().min(self.event.expires_at)
     }
 
     pub fn last_error(&self) -> Option<(ErrorCode, &str)> {
         let of_attempt =
             || self.attempts.last()?.error.as_ref().map(|(code, message)| (*code, message.as_str()));
-        self.ending.map(|ending| (ending.code(), ending.message())).or_else(of_attempt)
+        let ending = self.ending.filter(|_| !self.is_pending());
+        ending.map(|ending| (ending.code(), ending.message())).or_else(of_attempt)
     }
 
-    /// The delivery may have been ended while the request was under way. A success still counts.
-    pub fn record(&mut self, mut attempt: Attempt, now: Timestamp) {
+    /// Adds an attempt that was made to `url`, and gives up the claim.
+    pub fn record(&mut self, mut attempt: Attempt, url: &str) {
+        if self.url != url {
+            let old = std::mem::replace(&mut self.url, url.to_owned());
+            self.attempts.iter_mut().for_each(|earlier| _ = earlier.url.get_or_insert(old.clone()));
+        }
         if self.ending == Some(Ending::EventErased) {
             attempt.response = None;
         }
+        (self.claim, self.retry_now, self.updated_at) = (None, false, attempt.ended_at());
         if attempt.error.is_none() {
-            (self.status, self.ending) = (Status::Delivered, None);
-        } else if !self.is_pending() {
+            self.ending = None;
+            self.finish(Status::Delivered);
+        } else if self.ending.is_some() || attempt.next_at.is_none() {
             attempt.next_at = None;
-        } else if attempt.next_at.is_none() {
-            self.status = Status::Failed;
+            self.finish(Status::Failed);
         }
         self.attempts.push(attempt);
-        self.touch(now);
     }
 
-    /// Fails it if it is pending, and returns whether it was.
-    pub fn end(&mut self, ending: Ending, now: Timestamp) -> bool {
-        let was_pending = self.is_pending();
-        if was_pending {
-            (self.status, self.ending) = (Status::Failed, Some(ending));
-            self.touch(now);
-        }
-        was_pending
+    /// Fails a pending delivery that has no request under way.
+    pub fn end(&mut self, ending: Ending, now: Timestamp) {
+        (self.ending, self.updated_at) = (Some(ending), now);
+        self.finish(Status::Failed);
     }
 
-    /// Takes the delivery out of its line, if it is in one, and gives it to a new message.
-    pub fn pass_baton(&mut self, from: Baton, to: Baton) {
-        (self.in_line, self.passed_by, self.baton) = (false, from, to);
-    }
-
-    fn touch(&mut self, now: Timestamp) {
-        self.updated_at = now;
-        if !self.is_pending() {
-            self.pass_baton(0, 0);
-        }
+    fn finish(&mut self, status: Status) {
+        (self.status, self.claim, self.section, self.last_attempt_at) = (status, None, None, None);
+        (self.round, self.retry_now, self.paused_before, self.payload_bytes) = (0, false, 0, 0);
     }
 }

@@ -63,7 +63,7 @@ fn choices(wanted: &Value) -> &[Value] {
 pub struct Document<'a> {
     root: &'a str,
     /// The members of each object or array, by where it starts.
-    members: HashMap<usize, HashMap<String, &'a RawValue>>,
+    members: HashMap<usize, Members<'a>>,
 }
 
 impl<'a> Document<'a> {
@@ -75,8 +75,8 @@ impl<'a> Document<'a> {
     fn find(&mut self, pointer: &str) -> Option<Value> {
         let mut json = self.root;
         for step in pointer.split('/').skip(1) {
-            let members = self.members.entry(json.as_ptr().addr()).or_insert_with(|| members(json));
-            json = members.get(&step.replace("~1", "/").replace("~0", "~"))?.get();
+            let members = self.members.entry(json.as_ptr().addr()).or_insert_with(|| Members::of(json));
+            json = members.get(step)?.get();
         }
         // An escape makes six bytes of one.
         let could_match = json.len() <= 6 * MAX_BYTES && !json.starts_with(['[', '{']);
@@ -84,10 +84,24 @@ impl<'a> Document<'a> {
     }
 }
 
-fn members(json: &str) -> HashMap<String, &RawValue> {
-    match serde_json::from_str::<Vec<&RawValue>>(json) {
-        Ok(items) => items.into_iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
-        Err(_) => serde_json::from_str(json).unwrap_or_default(),
+enum Members<'a> {
+    Array(Vec<&'a RawValue>),
+    Object(HashMap<String, &'a RawValue>),
+}
+
+impl<'a> Members<'a> {
+    fn of(json: &'a str) -> Self {
+        serde_json::from_str(json)
+            .map_or_else(|_| Self::Object(serde_json::from_str(json).unwrap_or_default()), Self::Array)
+    }
+
+    fn get(&self, step: &str) -> Option<&'a RawValue> {
+        match self {
+            // In a pointer, `01` and `+1` are not indices.
+            Self::Array(items) => items.get(step.parse().ok().filter(|at: &usize| at.to_string() == step)?),
+            Self::Object(fields) => fields.get(&step.replace("~1", "/").replace("~0", "~")),
+        }
+        .copied()
     }
 }
 

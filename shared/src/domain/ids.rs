@@ -26,6 +26,28 @@ impl fmt::Display for Generation {
     }
 }
 
+/// An id can be used again after a deletion. A number never is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WebhookRef {
+    pub id: String,
+    pub number: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobId(pub u64);
+
+impl JobId {
+    pub fn parse(text: &str) -> Option<Self> {
+        u64::from_str_radix(text.strip_prefix("job_")?, 16).ok().map(Self)
+    }
+}
+
+impl fmt::Display for JobId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "job_{:016x}", self.0)
+    }
+}
+
 /// Where a delivery is stored. Keys order as lists do: by time, then `seq`, then webhook.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "(Timestamp, u64, u32)", into = "(Timestamp, u64, u32)")]

@@ -14,8 +14,8 @@ pub struct Notice {
 }
 
 impl Notice {
-    pub fn about_webhook(event: &str, tenant: &TenantRef, webhook: &Webhook) -> Self {
-        let mut data = json!({ "tenant": tenant.id, "webhookId": webhook.id });
+    pub fn about_webhook(event: &str, webhook: &Webhook) -> Self {
+        let mut data = json!({ "tenant": webhook.tenant, "webhookId": webhook.id });
         if let Some(reason) = &webhook.disabled_reason {
             data["reason"] = reason.as_str().into();
         }

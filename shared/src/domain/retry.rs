@@ -35,7 +35,7 @@ pub struct RetryPolicy {
 
 /// A failed attempt, as far as the schedule cares.
 #[derive(Clone, Copy, Debug)]
-pub struct Setback {
+pub struct FailedAttempt {
     /// Counting this one.
     pub attempts: usize,
     pub started_at: Timestamp,
@@ -58,21 +58,34 @@ impl RetryPolicy {
     }
 
     /// `None` when the delivery has failed for good.
-    pub fn next_attempt(&self, setback: Setback) -> Option<Timestamp> {
+    pub fn next_attempt(&self, failed: FailedAttempt) -> Option<Timestamp> {
         let seconds = |seconds: u32| Duration::from_secs(seconds.into());
-        let deadline = self.deadline_seconds.map(|age| setback.started_at + seconds(age));
-        if setback.status.is_some_and(|status| !self.retries(status))
-            || deadline.is_some_and(|deadline| setback.now >= deadline)
-            || setback.attempts >= MAX_ATTEMPTS
+        let deadline = self.deadline_seconds.map(|age| failed.started_at + seconds(age));
+        if failed.status.is_some_and(|status| !self.retries(status))
+            || deadline.is_some_and(|deadline| failed.now >= deadline)
+            || failed.attempts >= MAX_ATTEMPTS
         {
             return None;
         }
         let repeated = deadline.and(self.delays_seconds.last());
-        let listed = self.delays_seconds.get(setback.attempts.saturating_sub(1)).or(repeated)?;
-        let jittered = seconds(*listed).mul_f64(1.0 + JITTER * (2.0 * setback.jitter - 1.0));
-        let wait = jittered.max(setback.retry_after.unwrap_or_default());
-        let due = setback.now + self.max_delay_seconds.map_or(wait, |cap| wait.min(seconds(cap)));
+        let listed = self.delays_seconds.get(failed.attempts.saturating_sub(1)).or(repeated)?;
+        let jittered = seconds(*listed).mul_f64(1.0 + JITTER * (2.0 * failed.jitter - 1.0));
+        let wait = jittered.max(failed.retry_after.unwrap_or_default());
+        let due = failed.now + self.max_delay_seconds.map_or(wait, |cap| wait.min(seconds(cap)));
         Some(deadline.map_or(due, |deadline| due.min(deadline)))
+    }
+
+    /// When the last attempt would be, if the one after `attempts` were made at `due` and all of them failed.
+    pub fn last_attempt(&self, attempts: usize, started_at: Timestamp, due: Timestamp) -> Timestamp {
+        let (mut failed, mut last) = (
+            FailedAttempt { attempts, started_at, now: due, status: None, retry_after: None, jitter: 0.5 },
+            due,
+        );
+        loop {
+            (failed.attempts, failed.now) = (failed.attempts + 1, last);
+            let Some(next) = self.next_attempt(failed) else { return last };
+            last = next;
+        }
     }
 
     fn retries(&self, status: u16) -> bool {

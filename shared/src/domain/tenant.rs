@@ -69,12 +69,13 @@ impl Tenant {
 
     /// Work that was added to a draining tenant would be erased undone.
     pub fn check_takes_work(&self) -> Result<()> {
-        if self.draining {
-            let detail = "this tenant is being erased; its id is free again when its deliveries have ended";
-            return Err(Error::refused(409, "tenant_erasing", detail));
-        }
-        Ok(())
+        if self.draining { Err(being_erased()) } else { Ok(()) }
     }
+}
+
+pub fn being_erased() -> Error {
+    let detail = "this tenant is being erased; its id is free again when its deliveries have ended";
+    Error::refused(409, "tenant_erasing", detail)
 }
 
 pub fn check_not_reserved(id: &str) -> Result<()> {

@@ -88,10 +88,12 @@ impl Transport for Egress {
         let sent = timeout_at(deadline, request.send()).await.map_err(|_| explain::timeout(post.timeout))?;
         let mut response = sent.map_err(explain::failure)?;
 
-        let retry_after = response.headers().get("retry-after").and_then(|value| value.to_str().ok());
+        let header =
+            |name| Some(String::from_utf8_lossy(response.headers().get(name)?.as_bytes()).into_owned());
         let mut answer = Answer {
             status: response.status().as_u16(),
-            retry_after: retry_after.map(str::to_owned),
+            retry_after: header("retry-after"),
+            location: header("location"),
             body: Vec::new(),
         };
         timeout_at(deadline.min(Instant::now() + BODY_WAIT), read_start(&mut response, &mut answer.body))

@@ -11,7 +11,7 @@ use super::PortResult;
 pub enum Lane {
     /// First attempts, for the delivery function.
     First,
-    /// Retries, slow receivers and long jobs, for the delivery function.
+    /// Runners and jobs, for the delivery function.
     Retry,
     /// For the stream function.
     Stream,
@@ -20,7 +20,7 @@ pub enum Lane {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Message {
     pub lane: Lane,
-    /// Groups share a lane's workers fairly. At most 128 printable ASCII characters.
+    /// `owner` or `owner/part`, in at most 128 printable ASCII characters. Owners share a lane's workers fairly.
     pub group: String,
     /// A back end may cut this to the longest delay that it has; the worker then queues it again.
     pub delay: Duration,
@@ -43,7 +43,6 @@ pub const MAX_RECEIVES: u32 = 5;
 pub trait Queue: Send + Sync {
     /// Queues any number of messages. After an error, some may have been queued.
     ///
-    /// They are durable no later than the acknowledgement of the work that sent them, and than any later
-    /// table write that replaces, deletes or indexes an item: such a write may count on them.
+    /// They are durable no later than the acknowledgement of the work that sent them.
     async fn send(&self, messages: Vec<Message>) -> PortResult<()>;
 }

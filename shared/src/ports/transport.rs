@@ -23,6 +23,7 @@ pub struct Post {
 pub struct Answer {
     pub status: u16,
     pub retry_after: Option<String>,
+    pub location: Option<String>,
     /// The first `RESPONSE_BYTES`.
     pub body: Vec<u8>,
 }

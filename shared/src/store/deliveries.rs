@@ -1,16 +1,17 @@
 //! Delivery records. Every change to one is a conditional write.
 
 use super::table::{self, Contention, Fetched};
-use super::{Stored, layout, line, outbox, resends, webhooks};
-use crate::domain::delivery::{Delivery, Ending, Status};
+use super::{Stored, backlog, jobs, layout, outbox, resends};
+use crate::domain::backlog::Entry;
+use crate::domain::delivery::{CLAIM_TIME, Delivery, Ending, Status};
 use crate::domain::event::Event;
 use crate::domain::ids::{DeliveryKey, Generation};
 use crate::domain::notice::Notice;
-use crate::domain::task::{Envelope, Task};
+use crate::domain::task::Task;
 use crate::domain::tenant::TenantRef;
-use crate::domain::webhook::{Webhook, WebhookRef};
 use crate::ports::{Condition, Item, Key, Write};
-use crate::{App, Result, work};
+use crate::time::Timestamp;
+use crate::{App, Result, mark};
 
 pub async fn get(app: &App, generation: Generation, key: DeliveryKey) -> Result<Option<Stored<Delivery>>> {
     table::get(app, layout::delivery(generation, key)).await
@@ -27,158 +28,184 @@ pub async fn get_all(
     keys.iter().filter_map(|key| fetched.get(key).transpose()).collect()
 }
 
-/// An event's first deliveries to these webhooks, and every time that it was sent again.
+/// Every time that an event was sent to one webhook.
+pub struct History {
+    /// Oldest first.
+    pub deliveries: Vec<Stored<Delivery>>,
+    pub resends: Vec<resends::Resend>,
+}
+
+pub async fn history(app: &App, generation: Generation, first: DeliveryKey) -> Result<History> {
+    let resends = resends::list(app, generation, first.webhook, first.serial).await?;
+    let keys = resends.iter().map(|resend| resend.key).filter(|key| *key != first);
+    let deliveries = get_all(app, generation, &[first].into_iter().chain(keys).collect::<Vec<_>>()).await?;
+    Ok(History { deliveries, resends })
+}
+
+/// All of an event's deliveries to these webhooks, newest first.
 pub async fn of_event(
     app: &App,
     generation: Generation,
     event: &Event,
-    webhooks: &[WebhookRef],
+    webhooks: impl IntoIterator<Item = u32>,
 ) -> Result<Vec<Stored<Delivery>>> {
-    let mut keys: Vec<_> = webhooks.iter().map(|webhook| event.delivery_key(webhook.number)).collect();
-    let resent =
-        webhooks.iter().map(|webhook| resends::list(app, generation, webhook.number, event.seq..=event.seq));
-    keys.extend(table::concurrently(resent.collect()).await?.into_iter().flatten().map(|resend| resend.key));
-    keys.sort_by(|one, other| other.cmp(one));
-    keys.dedup();
-    get_all(app, generation, &keys).await
+    let histories = webhooks.into_iter().map(|webhook| history(app, generation, event.delivery_key(webhook)));
+    let histories = table::concurrently(histories.collect()).await?;
+    let mut all: Vec<_> = histories.into_iter().flat_map(|history| history.deliveries).collect();
+    all.sort_by_key(|delivery| std::cmp::Reverse(delivery.key));
+    Ok(all)
+}
+
+/// For a failure, the later delivery that brought its event to the webhook.
+pub async fn resolved_by(
+    app: &App,
+    generation: Generation,
+    failure: &Delivery,
+) -> Result<Option<DeliveryKey>> {
+    if failure.status != Status::Failed || failure.event.is_test() {
+        return Ok(None);
+    }
+    let resends = resends::list(app, generation, failure.key.webhook, failure.event.seq).await?;
+    let keys: Vec<_> = resends.iter().map(|resend| resend.key).chain(failure.redelivery_of).collect();
+    let resolves = |other: &&Stored<Delivery>| {
+        other.status == Status::Delivered
+            && (other.key > failure.key || other.updated_at > failure.updated_at)
+    };
+    Ok(get_all(app, generation, &keys).await?.iter().find(resolves).map(|other| other.key))
 }
 
 pub fn has_expired(app: &App, delivery: &Delivery) -> bool {
     !delivery.is_pending() && delivery.updated_at + app.settings.retention <= app.now()
 }
 
-pub fn put(app: &App, generation: Generation, delivery: &Delivery, condition: Condition) -> Write {
-    let mut item = Item::of(app, layout::delivery(generation, delivery.key), delivery);
-    let index = layout::status_index(generation, delivery.key.webhook, delivery.status);
-    item.index = index.map(|partition| Key::new(partition, item.key.sort.clone()));
-    if !delivery.is_pending() {
-        // While its event lasts, a missing record would read as never sent.
-        item =
-            item.expiring(app, delivery.event.expires_at.max(delivery.updated_at + app.settings.retention));
+/// `None` unless a request may be under way.
+pub fn claimed_until(app: &App, delivery: &Delivery) -> Option<Timestamp> {
+    app.live_until(delivery.claim, CLAIM_TIME)
+}
+
+/// Fails a pending delivery, or has it fail unless its request under way succeeds. Returns whether it was pending.
+pub fn end_when_unclaimed(app: &App, delivery: &mut Delivery, ending: Ending) -> bool {
+    let was_pending = delivery.is_pending();
+    if was_pending && claimed_until(app, delivery).is_some() {
+        mark!("an ending waits for the request under way");
+        delivery.ending = Some(ending);
+    } else if was_pending {
+        delivery.end(ending, app.now());
     }
-    Write::Put(item, condition)
+    was_pending
+}
+
+fn item(app: &App, generation: Generation, delivery: &Delivery) -> Item {
+    let mut item = Item::of(app, layout::delivery(generation, delivery.key), delivery);
+    // Most first attempts end sooner than the index could show them, so they do not pay for it.
+    let is_first_attempt =
+        delivery.claim.is_some() && delivery.section.is_none() && !delivery.event.is_test();
+    let index = layout::status_index(generation, delivery.key.webhook, delivery.status);
+    item.index =
+        index.filter(|_| !is_first_attempt).map(|partition| Key::new(partition, item.key.sort.clone()));
+    if delivery.is_pending() {
+        return item;
+    }
+    // While its event lasts, a missing record would read as never sent.
+    item.expiring(app, delivery.event.expires_at.max(delivery.updated_at + app.settings.retention))
+}
+
+/// What is known of a delivery's record and entry before a change.
+#[derive(Clone, Copy)]
+pub struct Before {
+    pub condition: Condition,
+    pub entry: Option<Entry>,
+    pub is_pending: bool,
+}
+
+impl Stored<Delivery> {
+    pub fn before(&self) -> Before {
+        let entry = (self.is_saved() && self.section.is_some()).then(|| self.entry());
+        Before { condition: self.condition, entry, is_pending: self.is_pending() }
+    }
+}
+
+/// Saves a delivery with its entry, its notice if it has just failed, and `also`. `None` if a condition failed.
+pub async fn save(
+    app: &App,
+    tenant: &TenantRef,
+    before: Before,
+    delivery: Delivery,
+    also: Vec<Write>,
+) -> Result<Option<Stored<Delivery>>> {
+    debug_assert!(delivery.is_pending() || delivery.section.is_none() && delivery.claim.is_none());
+    let item = item(app, tenant.generation, &delivery);
+    let condition = Condition::Version(item.version);
+    let mut writes = vec![Write::Put(item, before.condition)];
+    writes.extend(backlog::changes(app, tenant.generation, before.entry, &delivery));
+    let has_failed = before.is_pending && delivery.status == Status::Failed && !delivery.event.is_test();
+    if has_failed {
+        writes.extend(jobs::notice(app, tenant, Notice::delivery_failed(tenant, &delivery)));
+    }
+    writes.extend(also);
+    let is_saved = table::commit(app, writes).await?;
+    app.metrics.deliveries_failed.add((is_saved && has_failed).into());
+    Ok(is_saved.then_some(Stored { value: delivery, condition }))
 }
 
 /// Who is changing a delivery.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum By {
+    /// It wakes the runner itself.
     Worker,
-    /// If the change ends a delivery that its line is waiting on, the line has to be woken.
+    /// A change to the backlog commits the runner's wake-up with it.
     Caller,
 }
 
+pub struct Updated {
+    pub delivery: Stored<Delivery>,
+    /// It was in the backlog before the change.
+    pub was_waiting: bool,
+}
+
 /// Applies `change` and saves the result, starting again from the table's copy whenever that has moved on.
-/// `change` returns whether it changed anything. Returns the delivery as it then stands.
+/// `change` returns whether it changed anything.
 pub async fn update(
-    app: &App,
-    tenant: &TenantRef,
-    by: By,
-    current: Stored<Delivery>,
-    change: impl Fn(&mut Delivery) -> bool,
-) -> Result<Delivery> {
-    update_with(app, tenant, by, current, change, |_| None).await
-}
-
-/// Puts it in its webhook's line, if `is_ours`. The mark and the ticket go together, since a marked
-/// delivery has no message, and nothing but its ticket would lead to it.
-pub async fn line_up(
-    app: &App,
-    tenant: &TenantRef,
-    webhook: Option<&Webhook>,
-    current: Stored<Delivery>,
-    is_ours: impl Fn(&Delivery) -> bool,
-) -> Result<()> {
-    let mark = |delivery: &mut Delivery| {
-        let enters = delivery.is_pending() && !delivery.in_line && is_ours(delivery);
-        delivery.in_line |= enters;
-        enters
-    };
-    let ticket = |delivery: &Delivery| {
-        Some(Write::Put(line::ticket(app, tenant.generation, webhook, delivery), Condition::Always))
-    };
-    update_with(app, tenant, By::Worker, current, mark, ticket).await.map(drop)
-}
-
-async fn update_with(
     app: &App,
     tenant: &TenantRef,
     by: By,
     mut current: Stored<Delivery>,
     change: impl Fn(&mut Delivery) -> bool,
-    also: impl Fn(&Delivery) -> Option<Write>,
-) -> Result<Delivery> {
+) -> Result<Updated> {
     let mut contention = Contention::default();
     loop {
-        let mut delivery = current.value;
-        let (was_pending, was_in_line) = (delivery.is_pending(), delivery.in_line);
+        let (before, key) = (current.before(), current.key);
+        let was_waiting = before.entry.is_some();
+        let mut delivery = current.value.clone();
         if !change(&mut delivery) {
-            return Ok(delivery);
+            return Ok(Updated { delivery: current, was_waiting });
         }
-        let mut writes = vec![put(app, tenant.generation, &delivery, current.condition)];
-        writes.extend(also(&delivery));
-        let has_failed = was_pending && delivery.status == Status::Failed && !delivery.event.is_test();
-        if has_failed {
-            writes.extend(outbox::notice(app, tenant, Notice::delivery_failed(tenant, &delivery)));
-        }
-        if by == By::Caller && was_in_line {
-            writes.push(outbox::task(app, tenant, Task::nudge(delivery.webhook())));
-        }
-        if table::commit(app, writes).await? {
-            app.metrics.deliveries_failed.add(has_failed.into());
-            return Ok(delivery);
+        let wakes = by == By::Caller && (was_waiting || delivery.section.is_some());
+        let wake = wakes.then(|| outbox::task(app, tenant, Task::run(delivery.webhook())));
+        if let Some(delivery) = save(app, tenant, before, delivery, wake.into_iter().collect()).await? {
+            return Ok(Updated { delivery, was_waiting });
         }
         contention.pause(app).await?;
         // Only erasing its tenant removes a delivery that is being worked on.
-        let Some(latest) = get(app, tenant.generation, delivery.key).await? else { return Ok(delivery) };
+        let Some(latest) = get(app, tenant.generation, key).await? else {
+            return Ok(Updated { delivery: current, was_waiting });
+        };
         current = latest;
     }
 }
 
-/// Fails it, if it is still pending.
-pub async fn end(
+/// Deletes an entry that its delivery's record does not have, as a restored backup can leave one. The
+/// record's condition fails if the two are only a transaction half seen.
+pub async fn delete_stray_entry(
     app: &App,
-    tenant: &TenantRef,
-    by: By,
-    current: Stored<Delivery>,
-    ending: Ending,
-) -> Result<Delivery> {
-    update(app, tenant, by, current, |delivery| delivery.end(ending, app.now())).await
-}
-
-/// The writes that store new deliveries and set them going: at most two for each, and one more.
-pub fn start(app: &App, tenant: &TenantRef, webhook: &Webhook, deliveries: &mut [Delivery]) -> Vec<Write> {
-    let mut writes = Vec::new();
-    for delivery in deliveries.iter_mut() {
-        delivery.in_line = webhook.lines_up(delivery);
-        let go = if delivery.in_line {
-            Write::Put(line::ticket(app, tenant.generation, Some(webhook), delivery), Condition::Always)
-        } else {
-            delivery.baton = work::new_baton(app);
-            outbox::envelope(app, &Envelope::for_delivery(tenant, delivery))
-        };
-        writes.extend([put(app, tenant.generation, delivery, Condition::Absent), go]);
-    }
-    if let Some(last) =
-        deliveries.iter().filter(|delivery| delivery.in_line).map(|delivery| delivery.event.seq).max()
-    {
-        // The runner goes no further than admission has come.
-        let wake = match webhook.line_admits(last) {
-            true => Task::admit(webhook.reference(), Some(last)),
-            false => Task::nudge(webhook.reference()),
-        };
-        writes.push(outbox::task(app, tenant, wake));
-    }
-    writes
-}
-
-/// Drops what receivers answered to an event whose payload has been erased, and fails its pending deliveries.
-pub async fn scrub(app: &App, tenant: &TenantRef, event: &Event) -> Result<()> {
-    let webhooks = webhooks::past_and_present(app, tenant.generation).await?;
-    let deliveries = of_event(app, tenant.generation, event, &webhooks).await?;
-    let scrub = |delivery: &mut Delivery| {
-        let responses = delivery.attempts.iter_mut().filter_map(|attempt| attempt.response.take()).count();
-        delivery.end(Ending::EventErased, app.now()) || responses > 0
+    generation: Generation,
+    entry: &Entry,
+    record: Option<&Stored<Delivery>>,
+) -> Result<()> {
+    let Some(stray) = layout::entry(generation, entry) else { return Ok(()) };
+    let unchanged = match record {
+        Some(record) => Write::Put(item(app, generation, record), record.condition),
+        None => Write::Delete(layout::delivery(generation, entry.key), Condition::Absent),
     };
-    let scrubbing = deliveries.into_iter().map(|delivery| update(app, tenant, By::Caller, delivery, scrub));
-    table::concurrently(scrubbing.collect()).await.map(drop)
+    table::commit(app, vec![unchanged, Write::Delete(stray, Condition::Always)]).await.map(drop)
 }

@@ -4,11 +4,13 @@
 
 use sha2::{Digest, Sha256};
 
+use crate::domain::backlog::{Entry, Section};
 use crate::domain::delivery::Status;
 use crate::domain::event::EventRef;
-use crate::domain::ids::{DeliveryKey, Generation};
+use crate::domain::ids::{DeliveryKey, Generation, JobId};
 use crate::domain::pattern;
 use crate::ports::Key;
+use crate::time::Timestamp;
 
 /// DynamoDB cannot split a partition whose sort key only rises, so busy things are dealt over this many.
 pub const STRIPES: u64 = 16;
@@ -16,7 +18,7 @@ pub const STRIPES: u64 = 16;
 pub const EVENTS_A_BLOCK: u64 = 32;
 
 pub const TENANT_INDEX: &str = "tenants";
-pub const ERASURES: &str = "erasures";
+pub const FAILED_JOBS: &str = "failed-jobs";
 pub const CATALOG: &str = "catalog";
 pub const PROFILES: &str = "profiles";
 
@@ -27,13 +29,18 @@ pub const LISTENERS: &str = "sub/c/";
 pub const DELETED_WEBHOOKS: &str = "gone/";
 pub const TOKENS: &str = "token/";
 
+/// Sort key prefixes in a webhook's [`workspace`].
+pub const BACKLOG: &str = "b/";
+const MATCHING: &str = "match/";
+
 const LOG: char = 'e';
 const PAYLOADS: char = 'p';
 const CLAIMS: char = 'c';
 const TAGS: char = 'g';
 const DELIVERIES: char = 'd';
 const RESENDS: char = 'r';
-const LINE: char = 'l';
+const WORKSPACE: char = 'l';
+const JOBS: &str = "job/";
 const OUTBOX: &str = "o/";
 
 fn partition(kind: char, generation: Generation, part: impl Into<u64>) -> String {
@@ -49,6 +56,10 @@ pub fn seq_sort(seq: u64) -> String {
     format!("{seq:014x}")
 }
 
+pub fn time_sort(time: Timestamp) -> String {
+    format!("{:012x}", time.0)
+}
+
 pub fn position_sort(position: u128) -> String {
     format!("{position:025x}")
 }
@@ -59,7 +70,7 @@ pub fn partitions_of(generation: Generation, webhooks: u32) -> impl Iterator<Ite
         (0..STRIPES).map(move |stripe| (partition(kind, generation, stripe), kind == PAYLOADS))
     });
     let of_webhooks = (1..=webhooks).flat_map(move |number| {
-        [DELIVERIES, RESENDS, LINE].map(|kind| (partition(kind, generation, number), false))
+        [DELIVERIES, RESENDS, WORKSPACE].map(|kind| (partition(kind, generation, number), false))
     });
     [(home(generation), false), (counter(generation).partition, false)]
         .into_iter()
@@ -73,10 +84,6 @@ pub fn data_key() -> Key {
 
 pub fn tenant(id: &str) -> Key {
     Key::new(format!("tenant/{id}"), "-")
-}
-
-pub fn erasure(generation: Generation) -> Key {
-    Key::new(ERASURES, generation.to_string())
 }
 
 /// A tenant's small records. Keys for all tenants are the tokens of `Generation::NONE`.
@@ -172,9 +179,63 @@ pub fn resend(generation: Generation, webhook: u32, seq: u64, ordinal: u16) -> K
     Key::new(partition(RESENDS, generation, webhook), format!("{}/{ordinal:04x}", seq_sort(seq)))
 }
 
-/// Holds the line's tickets, its lease and its place in the log.
-pub fn line(generation: Generation, webhook: u32) -> String {
-    partition(LINE, generation, webhook)
+/// Holds a webhook's backlog, runner, health and earlier matching.
+pub fn workspace(generation: Generation, webhook: u32) -> String {
+    partition(WORKSPACE, generation, webhook)
+}
+
+pub fn section(section: Section) -> &'static str {
+    match section {
+        Section::Sequence => "b/sequence/",
+        Section::Schedule => "b/schedule/",
+        Section::Held => "b/held/",
+        Section::Copies => "b/copies/",
+    }
+}
+
+/// `None` for a delivery that is not in the backlog.
+pub fn entry(generation: Generation, entry: &Entry) -> Option<Key> {
+    let rank = match entry.section? {
+        Section::Sequence => seq_sort(entry.seq),
+        Section::Schedule | Section::Copies => format!("{:08x}/{}", entry.round, time_sort(entry.due())),
+        Section::Held => time_sort(entry.held_until()),
+    };
+    let sort = format!("{}{rank}/{}", section(entry.section?), position_sort(entry.key.position()));
+    Some(Key::new(workspace(generation, entry.key.webhook), sort))
+}
+
+/// Held retries, by the time of their last attempt.
+pub fn held_index(generation: Generation, webhook: u32) -> String {
+    partition('H', generation, webhook)
+}
+
+pub fn runner(generation: Generation, webhook: u32) -> Key {
+    Key::new(workspace(generation, webhook), "run")
+}
+
+pub fn health(generation: Generation, webhook: u32) -> Key {
+    Key::new(workspace(generation, webhook), "health")
+}
+
+pub fn earlier_matching(generation: Generation, webhook: u32, after: u64, version: u32) -> Key {
+    Key::new(workspace(generation, webhook), format!("{MATCHING}{}/{version:08x}", seq_sort(after)))
+}
+
+pub fn job(id: JobId) -> Key {
+    Key::new(format!("{JOBS}{:016x}", id.0), "-")
+}
+
+pub fn is_job(key: &Key) -> bool {
+    key.partition.starts_with(JOBS)
+}
+
+/// Runners and jobs, by the time when they are expected to move on.
+pub fn expected_index(stripe: u64) -> String {
+    format!("expected/{stripe:x}")
+}
+
+pub fn expected(item: &Key, at: Timestamp) -> Key {
+    Key::new(expected_index(stripe_of(&item.partition)), format!("{}/{}", time_sort(at), item.partition))
 }
 
 pub fn outbox_stripe(stripe: u64) -> String {

@@ -9,19 +9,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Stored, table};
-use crate::domain::delivery::Baton;
+use crate::domain::lease::{Lease, Token};
 use crate::ports::{Condition, Item, Key};
 use crate::time::Timestamp;
 use crate::{App, Result};
 
 /// Longer than a Lambda invocation can last, with room for clock skew.
-pub const LEASE: Duration = Duration::from_secs(75);
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Lease {
-    holder: Baton,
-    since: Timestamp,
-}
+const LEASE: Duration = Duration::from_secs(75);
 
 #[derive(Default, Serialize, Deserialize)]
 struct Record<S> {
@@ -37,14 +31,13 @@ pub struct Leased<S> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum LeaseState {
     Free,
     /// Its holder never let go, so its state may be behind what was done.
     Abandoned,
     /// `own` means that an earlier copy of the asking message took it.
     Held {
         own: bool,
-        until: Timestamp,
     },
 }
 
@@ -67,13 +60,6 @@ impl<S: Serialize + DeserializeOwned> Leased<S> {
         }))
     }
 
-    pub async fn get_or_default(app: &App, key: Key) -> Result<Self>
-    where
-        S: Default,
-    {
-        Ok(Self::get(app, key.clone()).await?.unwrap_or_else(|| Self::new(key, S::default())))
-    }
-
     pub fn state(&self) -> &S {
         &self.stored.state
     }
@@ -83,21 +69,17 @@ impl<S: Serialize + DeserializeOwned> Leased<S> {
         &mut self.stored.value.state
     }
 
-    pub fn standing(&self, app: &App, asker: Baton) -> Standing {
-        match self.stored.lease {
-            None => Standing::Free,
-            Some(Lease { since, .. })
-                if since < app.settings.sole_process_since || since + LEASE <= app.now() =>
-            {
-                Standing::Abandoned
-            }
-            Some(Lease { holder, since }) => Standing::Held { own: holder == asker, until: since + LEASE },
+    pub fn lease(&self, app: &App, asker: Token) -> LeaseState {
+        match (self.stored.lease, app.live_until(self.stored.lease, LEASE)) {
+            (None, _) => LeaseState::Free,
+            (Some(_), None) => LeaseState::Abandoned,
+            (Some(lease), Some(_)) => LeaseState::Held { own: lease.holder == asker },
         }
     }
 
     /// `false` if the record has changed since it was read.
-    pub async fn take(&mut self, app: &App, holder: Baton) -> Result<bool> {
-        self.save(app, Some(Lease { holder, since: app.now() })).await
+    pub async fn take(&mut self, app: &App, holder: Token) -> Result<bool> {
+        self.save(app, Some(app.new_lease(holder))).await
     }
 
     /// Saves the state and lets go. `false` if the record has changed since it was read or taken.

@@ -1,22 +1,28 @@
 //! Hookwell's records in the `Table` port. `layout` says where each one lives.
 
+pub mod backlog;
 pub mod catalog;
 pub mod connections;
 pub mod deliveries;
+pub mod format_1;
+pub mod health;
+pub mod jobs;
 pub mod layout;
 pub mod lease;
-pub mod line;
 pub mod listing;
 pub mod log;
+pub mod matching;
 pub mod outbox;
 pub mod profiles;
 mod reader;
 mod record;
 pub mod resends;
+pub mod runners;
 pub mod table;
 pub mod tenants;
 pub mod tokens;
 pub mod vault;
+pub mod webhook_state;
 pub mod webhooks;
 
 use std::sync::Arc;

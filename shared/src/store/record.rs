@@ -13,7 +13,7 @@ use crate::ports::{Condition, Item, Key};
 use crate::time::Timestamp;
 use crate::{App, Error, Result};
 
-pub const FORMAT_VERSION: u8 = 1;
+pub const FORMAT_VERSION: u8 = 2;
 
 const PLAIN: u8 = 0;
 const ZSTD: u8 = 1;
@@ -69,8 +69,8 @@ pub fn decode<T: DeserializeOwned>(item: &Item) -> Result<Stored<T>> {
 pub(super) fn decode_with_tail<T: DeserializeOwned>(item: &Item) -> Result<(Stored<T>, Bytes)> {
     let unreadable = |why: &dyn std::fmt::Display| Error::Unreadable(format!("{:?}: {why}", item.key));
     let content: Bytes = match &item.body[..] {
-        [FORMAT_VERSION, PLAIN, ..] => item.body.slice(2..),
-        [FORMAT_VERSION, ZSTD, packed @ ..] => {
+        [1..=FORMAT_VERSION, PLAIN, ..] => item.body.slice(2..),
+        [1..=FORMAT_VERSION, ZSTD, packed @ ..] => {
             let size = zstd::zstd_safe::get_frame_content_size(packed).ok().flatten().unwrap_or(0);
             let content = DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(packed, size as usize));
             content.map_err(|error| unreadable(&error))?.into()

@@ -3,14 +3,12 @@
 //! Resends of one event are numbered, and each number can be taken once. That is what makes two
 //! recoveries of one range send it only once.
 
-use std::ops::RangeInclusive;
-
 use serde::{Deserialize, Serialize};
 
 use super::layout;
 use super::table::{self, ALL};
 use crate::domain::delivery::Delivery;
-use crate::domain::ids::{DeliveryKey, Generation};
+use crate::domain::ids::{DeliveryKey, Generation, JobId};
 use crate::ports::{Condition, Item, Range, Write};
 use crate::{App, Result};
 
@@ -21,17 +19,13 @@ pub struct Resend {
     pub seq: u64,
     pub key: DeliveryKey,
     /// The recovery that made it.
-    pub recovery: Option<u64>,
+    pub recovery: Option<JobId>,
 }
 
-pub async fn list(
-    app: &App,
-    generation: Generation,
-    webhook: u32,
-    seqs: RangeInclusive<u64>,
-) -> Result<Vec<Resend>> {
-    let key = |seq: &u64, ordinal| layout::resend(generation, webhook, *seq, ordinal);
-    let range = Range::between(key(seqs.start(), 0), key(seqs.end(), u16::MAX), ALL);
+/// Oldest first.
+pub async fn list(app: &App, generation: Generation, webhook: u32, seq: u64) -> Result<Vec<Resend>> {
+    let key = |ordinal| layout::resend(generation, webhook, seq, ordinal);
+    let range = Range::between(key(0), key(u16::MAX), ALL);
     Ok(table::query(app, &range).await?.into_iter().map(|resend| resend.value).collect())
 }
 
@@ -41,7 +35,7 @@ pub fn add(
     generation: Generation,
     delivery: &Delivery,
     earlier: usize,
-    recovery: Option<u64>,
+    recovery: Option<JobId>,
 ) -> Write {
     let resend = Resend { seq: delivery.event.seq, key: delivery.key, recovery };
     let key = layout::resend(generation, delivery.key.webhook, resend.seq, earlier as u16);

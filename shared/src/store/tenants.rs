@@ -1,12 +1,11 @@
 //! Tenants: made on first use, and erased by dropping the one record that leads to the rest.
 
 use super::table::{self, Contention, Fetched};
-use super::{Reader, Stored, layout, log, outbox, webhooks};
+use super::{Reader, Stored, layout, log};
 use crate::domain::ids::Generation;
-use crate::domain::task::{Envelope, Job, Purge, Task};
 use crate::domain::tenant::{Tenant, TenantRef};
 use crate::ports::{Condition, Item, Key, Range, Write};
-use crate::{App, Error, Result, work};
+use crate::{App, Error, Result};
 
 pub async fn get(reader: &mut Reader, app: &App, id: &str) -> Result<Option<Tenant>> {
     reader.get(app, layout::tenant(id)).await
@@ -14,7 +13,7 @@ pub async fn get(reader: &mut Reader, app: &App, id: &str) -> Result<Option<Tena
 
 /// `None` if it has been erased, even if its id is in use again.
 pub async fn living(app: &App, tenant: &TenantRef) -> Result<Option<Tenant>> {
-    living_in(&Fetched::read(app, [layout::tenant(&tenant.id)]).await?, tenant)
+    Ok(stored(app, tenant).await?.map(|stored| stored.value))
 }
 
 pub fn living_in(fetched: &Fetched, tenant: &TenantRef) -> Result<Option<Tenant>> {
@@ -64,42 +63,20 @@ pub async fn configure(app: &App, id: &str, change: impl Fn(&mut Tenant)) -> Res
     }
 }
 
-/// Puts all that the tenant holds out of reach at once, or with `drain` stops it taking new work. Either
-/// way a job does the rest.
-pub async fn erase(app: &App, tenant: &TenantRef, drain: bool) -> Result<()> {
-    let mut contention = Contention::default();
-    loop {
-        let stored = table::get::<Tenant>(app, layout::tenant(&tenant.id)).await?;
-        let Some(old) = stored.filter(|old| old.generation == tenant.generation) else { return Ok(()) };
-        let writes = if drain {
-            let job = Job::Drain { asked_at: app.now(), after: None };
-            let draining = item(app, &Tenant { draining: true, ..old.value });
-            vec![Write::Put(draining, old.condition), outbox::task(app, tenant, Task::Job(job))]
-        } else {
-            let webhooks = webhooks::last_number(app, tenant.generation).await?;
-            let purge =
-                work::envelope(app, tenant, Task::Job(Job::Purge(Purge { webhooks, ..Purge::default() })));
-            vec![
-                Write::Delete(layout::tenant(&tenant.id), old.condition),
-                Write::Put(Item::of(app, layout::erasure(tenant.generation), &purge), Condition::Always),
-                outbox::envelope(app, &purge),
-            ]
-        };
-        if table::commit(app, writes).await? {
-            return Ok(());
-        }
-        contention.pause(app).await?;
-    }
+/// `None` if it has been erased.
+pub async fn stored(app: &App, tenant: &TenantRef) -> Result<Option<Stored<Tenant>>> {
+    let stored = table::get::<Tenant>(app, layout::tenant(&tenant.id)).await?;
+    Ok(stored.filter(|stored| stored.generation == tenant.generation))
 }
 
-/// The jobs of the erasures that have not finished. Nothing else leads to what those tenants held.
-pub async fn unfinished_erasures(app: &App) -> Result<Vec<Envelope>> {
-    let stored = table::query(app, &Range::prefixed(layout::ERASURES, "", table::ALL)).await?;
-    Ok(stored.into_iter().map(|envelope| envelope.value).collect())
+/// The write that stops it taking new work.
+pub fn start_draining(app: &App, old: &Stored<Tenant>) -> Write {
+    Write::Put(item(app, &Tenant { draining: true, ..old.value.clone() }), old.condition)
 }
 
-pub async fn finish_erasure(app: &App, generation: Generation) -> Result<()> {
-    table::delete_all(app, [layout::erasure(generation)]).await
+/// The write that puts all that it holds out of reach.
+pub fn delete(old: &Stored<Tenant>) -> Write {
+    Write::Delete(layout::tenant(&old.id), old.condition)
 }
 
 /// Newest first, with the cursor of the next page.

@@ -4,16 +4,21 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::table::{self, ALL, Fetched};
-use super::{Stored, decode, layout, outbox, tenants};
+use super::table::{self, ALL, Contention, Fetched};
+use super::{Stored, decode, format_1, health, jobs, layout, log, matching, outbox};
 use crate::domain::check;
-use crate::domain::ids::{Generation, MAX_WEBHOOK_NUMBER};
+use crate::domain::health::Health;
+use crate::domain::ids::{Generation, MAX_WEBHOOK_NUMBER, WebhookRef};
+use crate::domain::matching::Matching;
 use crate::domain::notice::Notice;
-use crate::domain::task::{Job, Task};
+use crate::domain::task::Task;
 use crate::domain::tenant::{Tenant, TenantRef};
-use crate::domain::webhook::{MAX_WEBHOOKS, Webhook, WebhookRef};
+use crate::domain::webhook::{MAX_WEBHOOKS, Webhook};
 use crate::ports::{Condition, Item, Range, Write};
-use crate::{App, Error, Result};
+use crate::{App, Error, Result, mark};
+
+/// The change feed keeps nothing longer, so an older event that has no delivery yet is waiting for `repair`.
+const FAN_OUT_HORIZON: Duration = Duration::from_secs(86_400);
 
 /// Apart from the tenant's own record, which every publish reads.
 #[derive(Default, Serialize, Deserialize)]
@@ -27,6 +32,9 @@ struct Roster {
 struct Deleted {
     webhook: WebhookRef,
     url: String,
+    /// Fan-out may not have seen the events after the first of these, up to the second, before the deletion.
+    #[serde(default)]
+    unseen: (u64, u64),
 }
 
 pub fn check_id(id: &str) -> Result<()> {
@@ -34,7 +42,48 @@ pub fn check_id(id: &str) -> Result<()> {
 }
 
 pub async fn get(app: &App, generation: Generation, id: &str) -> Result<Option<Stored<Webhook>>> {
-    if check_id(id).is_ok() { table::get(app, layout::webhook(generation, id)).await } else { Ok(None) }
+    if check_id(id).is_err() {
+        return Ok(None);
+    }
+    from_item(app, generation, table::get_item(app, layout::webhook(generation, id)).await?.as_ref()).await
+}
+
+/// Every webhook is read through this, so none is ever seen without the place where its matching begins.
+async fn from_item(
+    app: &App,
+    generation: Generation,
+    item: Option<&Item>,
+) -> Result<Option<Stored<Webhook>>> {
+    let Some(item) = item else { return Ok(None) };
+    if !format_1::is_its_format(item) {
+        let webhook = decode::<Webhook>(item)?;
+        if webhook.matching.after.is_some() {
+            return Ok(Some(webhook));
+        }
+    }
+    Box::pin(complete(app, generation, item.clone())).await
+}
+
+/// An edit's second write. The counter is read after the first, which no event up to there can have seen.
+async fn complete(app: &App, generation: Generation, mut item: Item) -> Result<Option<Stored<Webhook>>> {
+    let mut contention = Contention::default();
+    loop {
+        if format_1::is_its_format(&item) {
+            format_1::upgrade_webhook(app, generation, &item).await?;
+        } else {
+            let mut webhook = decode::<Webhook>(&item)?;
+            if webhook.matching.after.is_some() {
+                return Ok(Some(webhook));
+            }
+            webhook.value.matching.after = Some(log::latest(app, generation).await?);
+            if !table::commit(app, vec![put(app, generation, &webhook, webhook.condition)]).await? {
+                mark!("two complete one edit");
+                contention.pause(app).await?;
+            }
+        }
+        let Some(latest) = table::get_item(app, item.key).await? else { return Ok(None) };
+        item = latest;
+    }
 }
 
 /// `None` if it has been deleted, even if its id is in use again.
@@ -43,50 +92,67 @@ pub async fn living(
     generation: Generation,
     webhook: &WebhookRef,
 ) -> Result<Option<Stored<Webhook>>> {
-    living_in(&Fetched::read(app, [layout::webhook(generation, &webhook.id)]).await?, generation, webhook)
+    Ok(get(app, generation, &webhook.id).await?.filter(|found| found.number == webhook.number))
 }
 
-pub fn living_in(
-    fetched: &Fetched,
-    generation: Generation,
-    webhook: &WebhookRef,
-) -> Result<Option<Stored<Webhook>>> {
-    let found = fetched.get::<Webhook>(&layout::webhook(generation, &webhook.id))?;
-    Ok(found.filter(|found| found.number == webhook.number))
-}
-
-/// The tenant and the webhook, each if it lives, in one read.
-pub async fn with_tenant(
+/// From a read that had its key.
+pub(super) async fn living_or_deleted(
     app: &App,
-    tenant: &TenantRef,
+    fetched: &Fetched,
+    tenant: &Tenant,
     webhook: &WebhookRef,
-) -> Result<(Option<Tenant>, Option<Stored<Webhook>>)> {
-    let fetched =
-        Fetched::read(app, [layout::tenant(&tenant.id), layout::webhook(tenant.generation, &webhook.id)])
+) -> Result<Stored<Webhook>> {
+    let found =
+        from_item(app, tenant.generation, fetched.item(&layout::webhook(tenant.generation, &webhook.id)))
             .await?;
-    Ok((tenants::living_in(&fetched, tenant)?, living_in(&fetched, tenant.generation, webhook)?))
+    if let Some(found) = found.filter(|found| found.number == webhook.number) {
+        return Ok(found);
+    }
+    let deleted =
+        Box::pin(table::get::<Deleted>(app, layout::deleted_webhook(tenant.generation, webhook.number)))
+            .await?;
+    let (url, (cursor_from, last_seq)) =
+        deleted.map(|it| (it.value.url, it.value.unseen)).unwrap_or_default();
+    let matching = Matching { after: Some(last_seq), ..Matching::default() };
+    let blank = Webhook::blank(&tenant.id, &webhook.id);
+    Ok(Stored::unsaved(Webhook {
+        number: webhook.number,
+        url,
+        matching,
+        cursor_from,
+        deleted: true,
+        ..blank
+    }))
+}
+
+async fn from_items(app: &App, generation: Generation, items: &[Item]) -> Result<Vec<Webhook>> {
+    let mut webhooks = Vec::with_capacity(items.len());
+    for item in items {
+        webhooks.extend(from_item(app, generation, Some(item)).await?.map(|webhook| webhook.value));
+    }
+    Ok(webhooks)
 }
 
 /// Newest first.
 pub async fn list(app: &App, generation: Generation) -> Result<Vec<Webhook>> {
-    let stored = table::query(app, &Range::prefixed(layout::home(generation), layout::WEBHOOKS, ALL)).await?;
-    let mut webhooks: Vec<Webhook> = stored.into_iter().map(|webhook| webhook.value).collect();
+    let items =
+        app.ports.table.query(&Range::prefixed(layout::home(generation), layout::WEBHOOKS, ALL)).await?;
+    let mut webhooks = from_items(app, generation, &items).await?;
     webhooks.sort_by_key(|webhook| std::cmp::Reverse(webhook.number));
     Ok(webhooks)
 }
 
 /// The tenant's webhooks and the ids of its stream connections, in one query.
 pub async fn subscribers(app: &App, generation: Generation) -> Result<(Vec<Webhook>, Vec<String>)> {
+    let range = Range::prefixed(layout::home(generation), layout::SUBSCRIBERS, ALL);
     let (mut webhooks, mut connections) = (Vec::new(), Vec::new());
-    for item in
-        app.ports.table.query(&Range::prefixed(layout::home(generation), layout::SUBSCRIBERS, ALL)).await?
-    {
+    for item in app.ports.table.query(&range).await? {
         match item.key.sort.strip_prefix(layout::LISTENERS) {
             Some(connection) => connections.push(connection.to_owned()),
-            None => webhooks.push(decode(&item)?.value),
+            None => webhooks.push(item),
         }
     }
-    Ok((webhooks, connections))
+    Ok((from_items(app, generation, &webhooks).await?, connections))
 }
 
 /// Every webhook that may have deliveries, the deleted too.
@@ -100,11 +166,6 @@ pub async fn past_and_present(app: &App, generation: Generation) -> Result<Vec<W
     Ok(all)
 }
 
-pub async fn url_of_deleted(app: &App, generation: Generation, number: u32) -> Result<String> {
-    let deleted = table::get::<Deleted>(app, layout::deleted_webhook(generation, number)).await?;
-    Ok(deleted.map(|deleted| deleted.value.url).unwrap_or_default())
-}
-
 pub async fn last_number(app: &App, generation: Generation) -> Result<u32> {
     Ok(roster(app, generation).await?.last_number)
 }
@@ -115,8 +176,23 @@ async fn roster(app: &App, generation: Generation) -> Result<Stored<Roster>> {
         .unwrap_or_else(|| Stored::unsaved(Roster::default())))
 }
 
-fn put(app: &App, generation: Generation, webhook: &Webhook, condition: Condition) -> Write {
+/// For a change that leaves its matching and its runner alone.
+pub fn put(app: &App, generation: Generation, webhook: &Webhook, condition: Condition) -> Write {
     Write::Put(Item::of(app, layout::webhook(generation, &webhook.id), webhook), condition)
+}
+
+/// Commits an edit's first write, and sees to its second before the editor hears of success.
+async fn commit(app: &App, generation: Generation, webhook: &Webhook, writes: Vec<Write>) -> Result<bool> {
+    let is_saved = table::commit(app, writes).await?;
+    let mut contention = Contention::default();
+    // Failing now would hide an edit that has been made, and with it a secret that is shown only once.
+    while is_saved
+        && webhook.matching.after.is_none()
+        && let Err(error) = get(app, generation, &webhook.id).await
+    {
+        contention.pause(app).await.map_err(|_| error)?;
+    }
+    Ok(is_saved)
 }
 
 /// Gives the webhook its number. `false` if another change came first.
@@ -128,56 +204,68 @@ pub async fn create(app: &App, generation: Generation, webhook: &mut Webhook) ->
             format!("the limit is {MAX_WEBHOOKS} for a tenant; delete one first"),
         ));
     }
-    webhook.number = old.last_number + 1;
+    let latest = log::latest(app, generation).await?;
+    (webhook.number, webhook.created_at) = (old.last_number + 1, webhook.updated_at);
+    (webhook.created_seq, webhook.cursor_from) = (latest, latest);
+    webhook.stopped = (!webhook.is_active()).then_some((app.now(), latest));
     let roster = Roster { last_number: webhook.number, count: old.count + 1 };
     let roster = Write::Put(Item::of(app, layout::roster(generation), &roster), old.condition);
-    table::commit(app, vec![put(app, generation, webhook, Condition::Absent), roster]).await
+    commit(app, generation, webhook, vec![put(app, generation, webhook, Condition::Absent), roster]).await
 }
 
-/// `news` is the `_ops` event to publish with it. `false` if another change came first.
+/// Saves `new` with `also`, and wakes its runner. `false` if another change came first.
 pub async fn replace(
     app: &App,
     tenant: &TenantRef,
     old: &Stored<Webhook>,
-    new: &Webhook,
-    news: Option<&str>,
+    new: &mut Webhook,
+    also: Vec<Write>,
 ) -> Result<bool> {
-    let mut writes = vec![put(app, tenant.generation, new, old.condition)];
-    writes.extend(
-        news.and_then(|event| outbox::notice(app, tenant, Notice::about_webhook(event, tenant, new))),
-    );
-    if old.active && !new.active {
-        writes.push(settle(app, tenant, new));
-    } else if old.ordered && !new.ordered {
-        // Nothing else would wake a line that is waiting on its head.
-        writes.push(outbox::task(app, tenant, Task::nudge(new.reference())));
+    let generation = tenant.generation;
+    if new.matching.differs_from(&old.matching) {
+        matching::keep(app, generation, old.number, &old.matching).await?;
+        (new.matching.version, new.matching.after) = (old.matching.version + 1, None);
     }
-    table::commit(app, writes).await
+    match (old.is_active(), new.is_active()) {
+        (true, false) => new.stopped = Some((app.now(), log::latest(app, generation).await?)),
+        (false, true) => (new.stopped, new.disabled_reason) = (None, None),
+        _ => {}
+    }
+    if new.ordered && !old.ordered {
+        new.cursor_from =
+            new.cursor_from.max(log::last_before(app, generation, app.now() - FAN_OUT_HORIZON).await?);
+    }
+    let wake = outbox::task(app, tenant, Task::run(new.reference()));
+    let writes = [put(app, generation, new, old.condition), wake].into_iter().chain(also);
+    commit(app, generation, new, writes.collect()).await
 }
 
 /// `false` if another change came first.
 pub async fn delete(app: &App, tenant: &TenantRef, webhook: &Stored<Webhook>) -> Result<bool> {
-    let generation = tenant.generation;
-    let old = roster(app, generation).await?;
-    let roster = Roster { count: old.count.saturating_sub(1), ..old.value };
-    let deleted = Deleted { webhook: webhook.reference(), url: webhook.url.clone() };
+    let (generation, number) = (tenant.generation, webhook.number);
+    matching::keep(app, generation, number, &webhook.matching).await?;
+    let first_unseen =
+        webhook.created_seq.max(log::last_before(app, generation, app.now() - FAN_OUT_HORIZON).await?);
+    let (old_roster, old_health) =
+        (roster(app, generation).await?, health::get(app, generation, webhook).await?);
+    let unseen = (first_unseen, log::latest(app, generation).await?);
+
+    let roster = Roster { count: old_roster.count.saturating_sub(1), ..old_roster.value };
+    let deleted = Deleted { webhook: webhook.reference(), url: webhook.url.clone(), unseen };
     // A delivery may end as late as its event expires, and is then kept as long again.
     let expiry = app.now() + 2 * app.settings.retention + Duration::from_secs(86_400);
-    let marker =
-        Item::of(app, layout::deleted_webhook(generation, webhook.number), &deleted).expiring(app, expiry);
-    let writes = vec![
+    let marker = Item::of(app, layout::deleted_webhook(generation, number), &deleted).expiring(app, expiry);
+    // Writing it stops an attempt under way from raising an alert that nothing would follow.
+    let health = health::item(app, generation, number, &Health::default()).expiring(app, expiry);
+    let mut writes = vec![
         Write::Put(marker, Condition::Always),
-        Write::Put(Item::of(app, layout::roster(generation), &roster), old.condition),
+        Write::Put(Item::of(app, layout::roster(generation), &roster), old_roster.condition),
         Write::Delete(layout::webhook(generation, &webhook.id), webhook.condition),
-        settle(app, tenant, webhook),
+        Write::Put(health, old_health.condition),
+        outbox::task(app, tenant, Task::run(webhook.reference())),
     ];
+    if old_health.alerted {
+        writes.extend(jobs::notice(app, tenant, Notice::about_webhook("webhook.deleted", webhook)));
+    }
     table::commit(app, writes).await
-}
-
-fn settle(app: &App, tenant: &TenantRef, webhook: &Webhook) -> Write {
-    outbox::task(
-        app,
-        tenant,
-        Task::Job(Job::Settle { webhook: webhook.reference(), restart: false, before: None }),
-    )
 }

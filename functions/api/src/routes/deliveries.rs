@@ -1,11 +1,10 @@
 //! Listing, reading and cancelling deliveries.
 
-use hookwell_shared::domain::delivery::{Delivery, Ending, Status};
+use hookwell_shared::actions::resend;
+use hookwell_shared::domain::delivery::{Delivery, Status};
 use hookwell_shared::domain::event::{self, Entry};
-use hookwell_shared::domain::ids::DeliveryKey;
-use hookwell_shared::domain::webhook::WebhookRef;
-use hookwell_shared::store::deliveries::{self, By};
-use hookwell_shared::store::{Stored, listing, log, webhooks};
+use hookwell_shared::domain::ids::{DeliveryKey, WebhookRef};
+use hookwell_shared::store::{Stored, deliveries, listing, log, webhooks};
 use hookwell_shared::{Error, Result};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -16,11 +15,8 @@ use crate::call::Call;
 use crate::paging::{List, Paging};
 
 /// The delivery that the path names.
-pub async fn find(call: &Call) -> Result<Stored<Delivery>> {
-    let missing = || Error::not_found("delivery with this id");
-    let key = DeliveryKey::from_id(call.generation(), call.param("id")).ok_or_else(missing)?;
-    let found = deliveries::get(&call.app, call.generation(), key).await?;
-    found.filter(|delivery| !deliveries::has_expired(&call.app, delivery)).ok_or_else(missing)
+async fn find(call: &Call) -> Result<Stored<Delivery>> {
+    resend::find(&call.app, call.actor(), call.param("id")).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -31,6 +27,8 @@ pub struct Selection {
     status: Option<Status>,
     webhook_id: Option<String>,
     event_id: Option<String>,
+    /// `false` leaves out the failures that have a `resolvedBy`, and `true` all else.
+    resolved: Option<bool>,
     #[param(minimum = 1, maximum = 100, default = 50)]
     limit: Option<usize>,
     /// The `next` of the page before. A filtered page can be short and still have one.
@@ -52,16 +50,17 @@ pub async fn list_webhook_deliveries(call: Call) -> Reply<List<DeliveryView>> {
 }
 
 async fn list(call: &Call, mut webhooks: Vec<WebhookRef>) -> Reply<List<DeliveryView>> {
-    let Selection { status, webhook_id, event_id, limit, before } = call.query()?;
+    let Selection { status, webhook_id, event_id, resolved, limit, before } = call.query()?;
     let (app, generation, paging) = (&*call.app, call.generation(), Paging { limit, before });
     let before = paging.cursor(|cursor| DeliveryKey::from_id(generation, cursor))?;
     let cursor_of = |key: DeliveryKey| key.id(generation).to_string();
     webhooks.retain(|webhook| webhook_id.as_ref().is_none_or(|id| *id == webhook.id));
+    let numbers: Vec<_> = webhooks.iter().map(|webhook| webhook.number).collect();
 
     let (found, next) = if let Some(id) = event_id {
         event::check_id(&id)?;
         let mut rest = match log::by_id(app, generation, &id).await? {
-            Some(logged) => deliveries::of_event(app, generation, &logged.event, &webhooks).await?,
+            Some(logged) => deliveries::of_event(app, generation, &logged.event, numbers).await?,
             None => Vec::new(),
         };
         rest.retain(|delivery| before.is_none_or(|before| delivery.key < before));
@@ -69,21 +68,20 @@ async fn list(call: &Call, mut webhooks: Vec<WebhookRef>) -> Reply<List<Delivery
         let next = paging.cut(&mut rest, |delivery| cursor_of(delivery.key))?;
         (rest, next)
     } else {
-        let numbers: Vec<_> = webhooks.iter().map(|webhook| webhook.number).collect();
         let page = listing::page(app, generation, &numbers, status, before, paging.limit()?).await?;
         (page.deliveries, page.next.map(cursor_of))
     };
-    ok(List {
-        items: found.iter().map(|delivery| DeliveryView::summary(generation, delivery)).collect(),
-        next,
-    })
+    let found: Vec<_> = found.iter().map(|delivery| &delivery.value).collect();
+    let mut items = DeliveryView::summaries(call, &found).await?;
+    items.retain(|item| resolved.is_none_or(|resolved| resolved == item.resolved_by.is_some()));
+    ok(List { items, next })
 }
 
 /// Gets a delivery with its attempts.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/deliveries/{id}", tag = "deliveries",
     responses((status = 200, description = "The delivery", body = DeliveryView)))]
 pub async fn get_delivery(call: Call) -> Reply<DeliveryView> {
-    ok(DeliveryView::full(call.generation(), &find(&call).await?.value))
+    ok(DeliveryView::full(&call, &find(&call).await?.value).await?)
 }
 
 /// Gets the event that a delivery carries, a test's too.
@@ -96,15 +94,11 @@ pub async fn get_delivery_event(call: Call) -> Reply<Entry> {
     ok(logged.into_entry(&call.app, &call.tenant.reference()).await?)
 }
 
-/// Fails a pending delivery, which frees an ordered line.
+/// Fails a pending delivery. One whose request is under way stays pending, and fails unless that succeeds.
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/deliveries/{id}/cancel", tag = "deliveries",
     responses((status = 200, description = "Cancelled", body = DeliveryView)))]
 pub async fn cancel_delivery(call: Call) -> Reply<DeliveryView> {
     call.no_fields()?;
-    let (tenant, current) = (call.tenant.reference(), find(&call).await?);
-    let delivery = deliveries::end(&call.app, &tenant, By::Caller, current, Ending::Cancelled).await?;
-    if delivery.ending != Some(Ending::Cancelled) {
-        return Err(Error::refused(409, "delivery_finished", "this delivery has already ended").into());
-    }
-    ok(DeliveryView::full(call.generation(), &delivery))
+    let delivery = resend::cancel(&call.app, call.actor(), call.param("id")).await?;
+    ok(DeliveryView::full(&call, &delivery).await?)
 }

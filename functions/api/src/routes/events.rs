@@ -1,6 +1,7 @@
 //! Reading the log, and erasing from it.
 
 use axum::http::StatusCode;
+use hookwell_shared::actions::erase;
 use hookwell_shared::domain::event::{self, Entry};
 use hookwell_shared::domain::{check, ids};
 use hookwell_shared::store::log::{self, Logged, Page};
@@ -81,7 +82,7 @@ pub async fn get_event(call: Call) -> Reply<Entry> {
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}/events/{seq}/data", tag = "events",
     responses((status = 204, description = "Erased")))]
 pub async fn erase_event_data(call: Call) -> NoContent {
-    log::erase(&call.app, &call.tenant.reference(), find(&call).await?.event.seq).await?;
+    erase::payload(&call.app, call.actor(), find(&call).await?.event.seq).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

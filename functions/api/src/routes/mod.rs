@@ -4,8 +4,11 @@ mod catalog;
 mod deliveries;
 mod delivery_view;
 mod events;
+mod holds;
+mod jobs;
 mod profiles;
 mod publish;
+mod recover;
 mod resend;
 mod service;
 mod tenants;
@@ -16,8 +19,6 @@ mod webhooks;
 use axum::Json;
 use axum::http::StatusCode;
 use hookwell_shared::domain::credential::Access::{self, *};
-use serde::Serialize;
-use utoipa::ToSchema;
 use utoipa_axum::router::UtoipaMethodRouter;
 use utoipa_axum::routes;
 
@@ -47,7 +48,9 @@ pub fn table() -> Vec<(Access, UtoipaMethodRouter<Gate>)> {
         (Admin, routes!(webhooks::rotate_secret)),
         (Admin, routes!(profiles::get_webhook_profile)),
         (Admin, routes!(resend::test_webhook)),
-        (Admin, routes!(resend::recover)),
+        (Admin, routes!(recover::recover)),
+        (Admin, routes!(recover::resume)),
+        (Admin, routes!(jobs::get_tenant_job)),
         (Admin, routes!(resend::redeliver)),
         (Admin, routes!(deliveries::list_deliveries)),
         (Admin, routes!(deliveries::list_webhook_deliveries)),
@@ -65,7 +68,9 @@ pub fn table() -> Vec<(Access, UtoipaMethodRouter<Gate>)> {
         (AdminKey, routes!(tokens::create_portal_link)),
         (AdminKey, routes!(tenants::list_tenants)),
         (AdminKey, routes!(tenants::get_tenant, tenants::put_tenant, tenants::erase_tenant)),
-        (AdminKey, routes!(service::repair)),
+        (AdminKey, routes!(recover::repair)),
+        (AdminKey, routes!(jobs::list_failed_jobs)),
+        (AdminKey, routes!(jobs::get_job)),
     ]
 }
 
@@ -83,7 +88,3 @@ fn accepted<T>(body: T) -> Reply<T> {
 fn created<T>(is_new: bool, body: T) -> Reply<T> {
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(body)))
 }
-
-/// The work is durably noted, and goes on in the background.
-#[derive(Serialize, ToSchema)]
-struct Started {}

@@ -2,16 +2,12 @@
 
 use std::sync::LazyLock;
 
-use hookwell_shared::Error;
 use hookwell_shared::domain::credential::Scope;
-use hookwell_shared::domain::task::{Job, Task};
-use hookwell_shared::domain::tenant::TenantRef;
-use hookwell_shared::store::{outbox, table};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::{Reply, Started, accepted, ok};
+use super::{Reply, ok};
 use crate::call::Call;
 
 /// Answers once the server is ready.
@@ -63,22 +59,4 @@ pub async fn get_me(call: Call) -> Reply<Me> {
         subject: token.and_then(|token| token.subject.clone()),
         expires_at: token.and_then(|token| Some(token.expires_at?.to_string())),
     })
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct RepairRequest {
-    #[schema(format = DateTime)]
-    since: String,
-}
-
-/// Sets going again all that a lost stream, a purged queue or a restored backup has left undone.
-#[utoipa::path(post, path = "/v1/repair", tag = "service", request_body = RepairRequest,
-    responses((status = 202, description = "Started", body = Started)))]
-pub async fn repair(call: Call) -> Reply<Started> {
-    let since =
-        call.json::<RepairRequest>()?.since.parse().map_err(|problem| Error::invalid("since", problem))?;
-    let job = Task::Job(Job::Repair { since, before: None });
-    table::commit(&call.app, vec![outbox::task(&call.app, &TenantRef::none(), job)]).await?;
-    accepted(Started {})
 }

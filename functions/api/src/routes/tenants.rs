@@ -1,6 +1,7 @@
 //! Listing, setting up and erasing tenants.
 
 use hookwell_shared::Error;
+use hookwell_shared::actions::erase;
 use hookwell_shared::domain::check;
 use hookwell_shared::domain::ids::{Generation, MAX_SEQ};
 use hookwell_shared::domain::tenant::{self, Tenant};
@@ -9,7 +10,8 @@ use hookwell_shared::store::{profiles, tenants};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Reply, Started, accepted, ok};
+use super::jobs::{Started, started};
+use super::{Reply, ok};
 use crate::call::Call;
 use crate::paging::{List, Paging};
 
@@ -101,7 +103,5 @@ pub async fn erase_tenant(call: Call) -> Reply<Started> {
     let drain = call.query::<Erasure>()?.drain.unwrap_or(false);
     // A `drain` that was put in the body must not be overlooked.
     call.no_fields()?;
-    tenant::check_not_reserved(&call.tenant.id)?;
-    tenants::erase(&call.app, &call.tenant.reference(), drain).await?;
-    accepted(Started {})
+    started(erase::tenant(&call.app, call.actor(), drain).await?)
 }

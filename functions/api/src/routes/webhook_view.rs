@@ -1,14 +1,29 @@
 //! A webhook as callers see it.
 
 use hookwell_shared::domain::filter::Filter;
+use hookwell_shared::domain::health::Health;
+use hookwell_shared::domain::ids::Generation;
 use hookwell_shared::domain::pattern::Pattern;
 use hookwell_shared::domain::secret::MASK;
 use hookwell_shared::domain::webhook::{RetryDelays, Webhook};
-use hookwell_shared::store::profiles;
+use hookwell_shared::store::{backlog, health, profiles};
 use hookwell_shared::{App, Result};
 use indexmap::IndexMap;
 use serde::Serialize;
 use utoipa::ToSchema;
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[schema(as = WebhookState)]
+enum State {
+    Healthy,
+    /// From `webhook.failing` until what follows it.
+    Failing,
+    Paused,
+    Inactive,
+    /// Made inactive by Hookwell.
+    Disabled,
+}
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -18,7 +33,14 @@ pub struct WebhookView {
     /// With its password masked.
     url: String,
     name: Option<String>,
+    state: State,
+    /// How many of its deliveries are pending. The count stops at 1,000.
+    waiting: usize,
+    /// When the oldest of them began.
+    #[schema(required, format = DateTime)]
+    oldest_waiting_at: Option<String>,
     active: bool,
+    paused: bool,
     /// Why Hookwell made it inactive.
     #[serde(skip_serializing_if = "Option::is_none")]
     disabled_reason: Option<String>,
@@ -38,6 +60,7 @@ pub struct WebhookView {
     timeout_seconds: u64,
     ordered: bool,
     rate_limit: Option<u32>,
+    max_concurrency: Option<u32>,
     #[schema(value_type = Option<Object>)]
     filter: Option<Filter>,
     disable_after_seconds: Option<u32>,
@@ -52,15 +75,40 @@ pub struct WebhookView {
 }
 
 impl WebhookView {
-    pub async fn of(app: &App, webhook: Webhook) -> Result<Self> {
+    pub async fn of(app: &App, generation: Generation, webhook: Webhook) -> Result<Self> {
+        let (health, (waiting, oldest)) = futures_util::try_join!(
+            health::get(app, generation, &webhook),
+            backlog::waiting(app, generation, webhook.number)
+        )?;
+        let view = Self::with_health(app, webhook, health.value).await?;
+        Ok(Self { waiting, oldest_waiting_at: oldest.map(|time| time.to_string()), ..view })
+    }
+
+    /// For one that has had no delivery yet.
+    pub async fn of_new(app: &App, webhook: Webhook) -> Result<Self> {
+        Self::with_health(app, webhook, Health::default()).await
+    }
+
+    async fn with_health(app: &App, webhook: Webhook, health: Health) -> Result<Self> {
         let profile = profiles::of(app, &webhook).await?;
+        let state = match webhook.is_active() {
+            false if webhook.disabled_reason.is_some() => State::Disabled,
+            false => State::Inactive,
+            true if webhook.is_paused() => State::Paused,
+            true if health.alerted => State::Failing,
+            true => State::Healthy,
+        };
         Ok(Self {
+            state,
+            waiting: 0,
+            oldest_waiting_at: None,
+            active: webhook.is_active(),
+            paused: webhook.is_paused(),
             timeout_seconds: webhook.timeout(&profile).as_secs(),
             disable_after_seconds: webhook.disable_after_seconds(&profile),
             id: webhook.id,
             url: webhook.url,
             name: webhook.name,
-            active: webhook.active,
             disabled_reason: webhook.disabled_reason,
             events: webhook.events.unwrap_or_else(|| profile.events.clone()),
             profile: webhook.profile,
@@ -71,8 +119,9 @@ impl WebhookView {
             retry: webhook.retry_delays.map(|delays_seconds| RetryDelays { delays_seconds }),
             ordered: webhook.ordered,
             rate_limit: webhook.rate_limit,
-            filter: Some(webhook.filter).filter(|filter| !filter.is_empty()),
-            failing_since: webhook.health.failing_since.map(|since| since.to_string()),
+            max_concurrency: webhook.max_concurrency,
+            filter: Some(webhook.matching.filter).filter(|filter| !filter.is_empty()),
+            failing_since: health.streak.map(|streak| streak.since.to_string()),
             created_at: webhook.created_at.to_string(),
             updated_at: webhook.updated_at.to_string(),
         })

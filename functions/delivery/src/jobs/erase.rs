@@ -2,85 +2,89 @@
 
 use std::time::Duration;
 
-use hookwell_shared::domain::delivery::Status;
-use hookwell_shared::domain::task::{Job, Purge, Task};
-use hookwell_shared::domain::tenant::{Tenant, TenantRef};
+use hookwell_shared::domain::job::{Drain, Job, Purge, Work};
+use hookwell_shared::domain::task::Task;
+use hookwell_shared::domain::tenant::TenantRef;
+use hookwell_shared::domain::webhook::Webhook;
 use hookwell_shared::ports::Range;
-use hookwell_shared::store::{layout, listing, log, table, tenants, webhooks};
-use hookwell_shared::time::Timestamp;
-use hookwell_shared::{App, Result, work};
+use hookwell_shared::store::{backlog, jobs, layout, log, runners, table, tenants, webhooks};
+use hookwell_shared::{App, Result, mark, work};
 
-use super::{FIRST_ATTEMPT_WAIT, Next, PAGE, PAUSE, repair};
+use super::step::{self, PAGE, PAUSE, Step};
+use crate::admit;
 
-/// The change feed keeps nothing longer, so no older event is still waiting for fan-out.
-const FEED_RETENTION: Duration = Duration::from_secs(86_400);
-const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// By then, work that was under way at the erasure has written its last.
 const SECOND_PASS_AFTER: Duration = Duration::from_secs(120);
-const QUERIES_A_STEP: usize = 100;
+const QUERIES_A_STEP: usize = 20;
 
-pub async fn drain(
-    app: &App,
-    tenant: &Tenant,
-    asked_at: Timestamp,
-    after: Option<u64>,
-) -> Result<Option<Next>> {
-    let generation = tenant.generation;
-    let waited = app.now().since(asked_at);
-    let pause = (waited / 10).clamp(PAUSE, LONGEST_PAUSE);
-    let from = |seq| Job::Drain { asked_at, after: Some(seq) };
-    let Some(after) = after else {
-        return Ok(Some(Next(
-            from(log::last_before(app, generation, asked_at - FEED_RETENTION).await?),
-            PAUSE,
-        )));
-    };
-
-    // A delivery that waits for its first attempt has no record, so the log is what tells of it.
-    let page = log::read(app, tenant, after, PAGE).await?;
-    if after < page.latest {
-        let webhooks = webhooks::list(app, generation).await?;
-        if waited < FIRST_ATTEMPT_WAIT
-            && !repair::unrecorded(app, tenant, &webhooks, &page.events).await?.is_empty()
-        {
-            return Ok(Some(Next(from(after), pause)));
+pub async fn drain(app: &App, job: &Job, drain: Drain) -> Result<Step> {
+    let (owner, generation) = (&job.tenant, job.tenant.generation);
+    let Some(tenant) = tenants::stored(app, owner).await? else { return Ok(Step::done()) };
+    let then = |drain| Step::then(Work::Drain(drain));
+    match drain {
+        Drain::CloseLog => log::close(app, generation).await.map(|()| then(Drain::Admit { after: 0 })),
+        Drain::Admit { after } => {
+            let page = log::read(app, &tenant, after, PAGE).await?;
+            let admitted =
+                admit::events(app, owner, &page.events, &webhooks::list(app, generation).await?).await?;
+            admitted.wake_runners(app, owner).await?;
+            let rest = if page.next < page.latest {
+                Drain::Admit { after: page.next }
+            } else {
+                Drain::AwaitBacklogs
+            };
+            Ok(then(rest).after(step::wait_at(&page)))
         }
-        return Ok(Some(Next(from(page.next), if page.more() { Duration::ZERO } else { PAUSE })));
+        Drain::AwaitBacklogs => {
+            for webhook in webhooks::list(app, generation).await? {
+                if has_work(app, owner, &webhook).await? {
+                    mark!("a drain waits for a backlog");
+                    return Ok(
+                        then(drain).after((app.now().since(job.created_at) / 10).clamp(PAUSE, LONGEST_PAUSE))
+                    );
+                }
+            }
+            Ok(Step { writes: vec![tenants::delete(&tenant)], ..Step::then(Work::Purge(Purge::default())) })
+        }
     }
-
-    let all: Vec<_> =
-        webhooks::past_and_present(app, generation).await?.iter().map(|webhook| webhook.number).collect();
-    let pending = listing::page(app, generation, &all, Some(Status::Pending), None, 1).await?;
-    if !pending.deliveries.is_empty() || pending.next.is_some() {
-        return Ok(Some(Next(from(after), pause)));
-    }
-    tenants::erase(app, &tenant.reference(), false).await.map(|()| None)
 }
 
-pub async fn purge(app: &App, tenant: &TenantRef, mut purge: Purge) -> Result<Option<Next>> {
+/// An entry that is changing its section can be missed, but its runner is not idle then. A test has no
+/// entry, and only the index shows it.
+async fn has_work(app: &App, tenant: &TenantRef, webhook: &Webhook) -> Result<bool> {
+    Ok(!webhook.recoveries.is_empty()
+        || backlog::count(app, tenant.generation, webhook.number, 1).await? > 0
+        || runners::get(app, tenant, &webhook.reference()).await?.expected_at().is_some()
+        || backlog::waiting(app, tenant.generation, webhook.number).await?.0 > 0)
+}
+
+pub async fn purge(app: &App, tenant: &TenantRef, mut purge: Purge) -> Result<Step> {
     let generation = tenant.generation;
     if !purge.has_begun {
         let (_, connections) = webhooks::subscribers(app, generation).await?;
         let close = |connection| work::envelope(app, tenant, Task::Push { connection, check: true });
         work::send(app, connections.into_iter().map(close).collect::<Vec<_>>()).await?;
-        // The count goes into the next message before the record that holds it is deleted.
+        // The count is saved with the job before the record that holds it is deleted.
         let webhooks = purge.webhooks.max(webhooks::last_number(app, generation).await?);
-        return Ok(Next::at_once(Job::Purge(Purge { webhooks, has_begun: true, ..purge })));
+        return Ok(Step::then(Work::Purge(Purge { webhooks, has_begun: true, ..purge })));
     }
 
+    let mut events = 0;
     for _ in 0..QUERIES_A_STEP {
         let Some((partition, is_large)) = layout::partitions_of(generation, purge.webhooks).nth(purge.done)
         else {
-            if purge.second_pass {
-                return tenants::finish_erasure(app, generation).await.map(|()| None);
-            }
-            let again = Purge { webhooks: purge.webhooks, second_pass: true, ..Purge::default() };
-            return Ok(Some(Next(Job::Purge(again), SECOND_PASS_AFTER)));
+            let again =
+                Work::Purge(Purge { webhooks: purge.webhooks, second_pass: true, ..Purge::default() });
+            let again = Job { due: app.now() + SECOND_PASS_AFTER, ..jobs::internal(app, tenant, again) };
+            let writes = (!purge.second_pass).then(|| jobs::start(app, &again)).into_iter().collect();
+            return Ok(Step { writes, ..Step::done().found(events) });
         };
         let range = Range::prefixed(partition, "", if is_large { 10 } else { PAGE });
-        let keys: Vec<_> = app.ports.table.query(&range).await?.into_iter().map(|item| item.key).collect();
-        purge.done += usize::from(keys.len() < range.limit);
-        table::delete_all(app, keys).await?;
+        let items = app.ports.table.query(&range).await?;
+        purge.done += usize::from(items.len() < range.limit);
+        events += items.iter().filter(|item| item.announce).count() as u64;
+        table::delete_all(app, items.into_iter().map(|item| item.key).collect::<Vec<_>>()).await?;
     }
-    Ok(Next::at_once(Job::Purge(purge)))
+    Ok(Step::then(Work::Purge(purge)).found(events))
 }

@@ -1,149 +1,198 @@
-//! Sending a webhook the events in a range that failed or were never sent.
+//! Recover and resume. They walk a webhook's waiting retries, then its failures, then the log.
 
-use std::collections::{HashMap, HashSet};
-use std::time::Duration;
+use std::slice;
 
-use hookwell_shared::domain::delivery::{Delivery, Origin, Status};
+use hookwell_shared::actions::resend::retry_now;
+use hookwell_shared::domain::backlog::Section;
+use hookwell_shared::domain::delivery::{Delivery, Ending, Origin, Status};
 use hookwell_shared::domain::event::Event;
 use hookwell_shared::domain::ids::DeliveryKey;
-use hookwell_shared::domain::profile::MAX_TIMEOUT_SECONDS;
-use hookwell_shared::domain::task::{Job, Recovery};
+use hookwell_shared::domain::job::{Bound, Job, Recovery, Scope, Stage, Work};
 use hookwell_shared::domain::tenant::Tenant;
 use hookwell_shared::domain::webhook::Webhook;
-use hookwell_shared::ports::MAX_TRANSACTION_WRITES;
-use hookwell_shared::store::resends::{self, MAX_RESENDS, Resend};
-use hookwell_shared::store::table::{self, Contention};
-use hookwell_shared::store::{deliveries, log, webhooks};
-use hookwell_shared::{App, Result};
+use hookwell_shared::store::deliveries::{self, By, History};
+use hookwell_shared::store::log::{self, Logged};
+use hookwell_shared::store::matching::{self, Rule};
+use hookwell_shared::store::resends::{self, MAX_RESENDS};
+use hookwell_shared::store::webhook_state::WebhookState;
+use hookwell_shared::store::{Stored, listing, runners, table};
+use hookwell_shared::{App, Result, mark};
 
-use super::{FIRST_ATTEMPT_WAIT, Next, PAGE, PAUSE};
+use super::step::{self, PAGE, Step};
+use crate::admit;
 
-/// With time to record it.
-const LONGEST_ATTEMPT: Duration = Duration::from_secs(MAX_TIMEOUT_SECONDS as u64 + 5);
-/// Each takes three writes, and the line's wake one.
-const DELIVERIES_A_TRANSACTION: usize = (MAX_TRANSACTION_WRITES - 1) / 3;
+pub async fn step(app: &App, job: &Job, recovery: Recovery) -> Result<Step> {
+    let state = WebhookState::load(app, &job.tenant, &recovery.webhook).await?;
+    let Some(state) = state.filter(|state| !state.webhook.deleted) else { return Ok(Step::done()) };
+    let walk = Walk { app, job, recovery: &recovery, tenant: &state.tenant, webhook: &state.webhook };
 
-pub async fn step(app: &App, tenant: &Tenant, mut recovery: Recovery) -> Result<Option<Next>> {
-    let generation = tenant.generation;
-    let webhook = webhooks::living(app, generation, &recovery.webhook).await?;
-    let Some(webhook) = webhook.filter(|webhook| webhook.active) else { return Ok(None) };
-    if let (0, Some(time)) = (recovery.after_seq, recovery.after_time) {
-        recovery.after_seq = log::last_before(app, generation, time).await?;
+    let mut wait = Default::default();
+    let (taken, next) = match recovery.stage {
+        Stage::Pending { before } => {
+            let (retries, before) = walk.page(Status::Pending, before).await?;
+            let taken =
+                table::concurrently(retries.into_iter().map(|(it, _)| walk.retry_now(it)).collect()).await?;
+            (taken, Some(if before.is_some() { Stage::Pending { before } } else { Stage::Failed { before } }))
+        }
+        Stage::Failed { before } => {
+            let (failures, before) = walk.page(Status::Failed, before).await?;
+            let resending = failures.iter().map(|(failure, logged)| walk.resend(logged, Some(failure.key)));
+            let taken = table::concurrently(resending.collect()).await?;
+            (taken, if before.is_some() { Some(Stage::Failed { before }) } else { walk.log_range().await? })
+        }
+        Stage::Log { after, until } => {
+            let mut page = log::read(app, walk.tenant, after, PAGE).await?;
+            page.events.retain(|logged| logged.event.seq <= until);
+            wait = step::wait_at(&page);
+            (
+                walk.send_unsent(&page.events).await?,
+                (page.next < until).then_some(Stage::Log { after: page.next, until }),
+            )
+        }
+    };
+    if !taken.is_empty() && !recovery.dry_run {
+        runners::wake(app, &job.tenant, &recovery.webhook, app.now()).await?;
     }
+    let found = taken.into_iter().filter(|is_taken| *is_taken).count() as u64;
+    let rest = next.map(|stage| Work::Recover(Recovery { stage, ..recovery }));
+    Ok(Step { rest, found, wait, writes: Vec::new() })
+}
 
-    let page = log::read(app, tenant, recovery.after_seq.max(webhook.created_seq), PAGE).await?;
-    let (mut events, mut fanned_out) = (Vec::new(), HashSet::new());
-    for logged in &page.events {
-        if recovery.covers(&logged.event)
-            && !logged.erased
-            && logged.is_for(app, generation, &webhook).await?
-        {
-            events.push(&logged.event);
-            if logged.was_always_for(app, generation, &webhook).await? {
-                fanned_out.insert(logged.event.seq);
+struct Walk<'a> {
+    app: &'a App,
+    job: &'a Job,
+    recovery: &'a Recovery,
+    tenant: &'a Tenant,
+    webhook: &'a Webhook,
+}
+
+impl Walk<'_> {
+    /// A page of the deliveries that the recovery takes, each with its event, and the cursor of the next.
+    async fn page(
+        &self,
+        status: Status,
+        before: Option<DeliveryKey>,
+    ) -> Result<(Vec<(Stored<Delivery>, Logged)>, Option<DeliveryKey>)> {
+        let (app, generation) = (self.app, self.tenant.generation);
+        let mut page =
+            listing::page(app, generation, &[self.webhook.number], Some(status), before, PAGE).await?;
+        page.deliveries
+            .retain(|it| !it.event.is_test() && (status == Status::Failed || !it.attempts.is_empty()));
+        let seqs: Vec<_> = page.deliveries.iter().map(|delivery| delivery.event.seq).collect();
+        let events = log::get_all(app, generation, &seqs).await?;
+        // Only a caller who gives `since` asks for the webhook as it is now.
+        let events: Vec<_> = match &self.recovery.scope {
+            Scope::Chosen(choice) if choice.since.is_some() && status == Status::Failed => {
+                self.matches(&events, Rule::AsNow).await?
             }
+            _ => events.iter().collect(),
+        };
+        let with_event = |delivery: Stored<Delivery>| {
+            let logged = *events.iter().find(|logged| logged.event.seq == delivery.event.seq)?;
+            self.takes(&logged.event, &delivery).then(|| (delivery, logged.clone()))
+        };
+        Ok((page.deliveries.into_iter().filter_map(with_event).collect(), page.next))
+    }
+
+    async fn matches<'e>(&'e self, events: &'e [Logged], rule: Rule) -> Result<Vec<&'e Logged>> {
+        let found =
+            matching::matches(self.app, self.tenant.generation, events, slice::from_ref(self.webhook), rule);
+        Ok(found.await?.into_iter().map(|(logged, _)| logged).collect())
+    }
+
+    /// Whether it takes an event whose latest delivery has failed, for good or so far.
+    fn takes(&self, event: &Event, latest: &Delivery) -> bool {
+        // It has had what the caller asked for.
+        let is_tried_since = latest.attempts.last().is_some_and(|attempt| attempt.at > self.job.created_at);
+        let is_chosen = match &self.recovery.scope {
+            Scope::Chosen(choice) => choice.takes(event, Some(latest.updated_at)),
+            Scope::Missed { failed_from, .. } => failed_from.is_some_and(|from| latest.updated_at >= from),
+        };
+        is_chosen && !is_tried_since && latest.ending != Some(Ending::Cancelled)
+    }
+
+    async fn retry_now(&self, retry: Stored<Delivery>) -> Result<bool> {
+        if !self.recovery.dry_run {
+            let hurry = |delivery: &mut Delivery| retry_now(self.app, self.webhook, delivery);
+            deliveries::update(self.app, &self.job.tenant, By::Worker, retry, hurry).await?;
         }
-    }
-    if may_be_on_the_wire(app, tenant, &webhook, &events).await? {
-        return Ok(Some(Next(Job::Recover(recovery), PAUSE)));
-    }
-    let mut contention = Contention::default();
-    while !resend(app, tenant, &webhook, recovery.id, &events, &fanned_out).await? {
-        contention.pause(app).await?;
+        Ok(true)
     }
 
-    let is_past_the_end =
-        |time| page.events.last().is_some_and(|last| last.event.created_at > time + log::TIME_DISORDER);
-    if page.next >= recovery.until_seq || recovery.until_time.is_some_and(is_past_the_end) {
-        return Ok(None);
+    /// The part of the log in which events may never have been sent. `None` if it takes none of those.
+    async fn log_range(&self) -> Result<Option<Stage>> {
+        let (app, generation) = (self.app, self.tenant.generation);
+        let (after, until) = match &self.recovery.scope {
+            Scope::Missed { stopped_seq: Some(seq), .. } => (*seq, log::latest(app, generation).await?),
+            Scope::Missed { stopped_seq: None, .. } => return Ok(None),
+            Scope::Chosen(choice) => {
+                let after = match choice.since {
+                    None => return Ok(None),
+                    Some(Bound::Seq(seq)) => seq,
+                    Some(Bound::Time(time)) => log::last_before(app, generation, time).await?,
+                };
+                let until = match choice.until_time {
+                    Some(time) => log::last_before(app, generation, time + 2 * log::TIME_DISORDER).await?,
+                    None => choice.until_seq,
+                };
+                (after, until.min(choice.until_seq))
+            }
+        };
+        Ok(Some(Stage::Log { after: after.max(self.webhook.created_seq), until }))
     }
-    Ok(Next::after_page(Job::Recover(Recovery { after_seq: page.next, ..recovery }), &page))
-}
 
-/// A first attempt from before the webhook was stopped may still be under way. It has no record yet, so
-/// it would pass for one that was never made.
-async fn may_be_on_the_wire(
-    app: &App,
-    tenant: &Tenant,
-    webhook: &Webhook,
-    events: &[&Event],
-) -> Result<bool> {
-    let Some(stopped_at) = webhook.stopped_at.filter(|at| app.now() < *at + LONGEST_ATTEMPT) else {
-        return Ok(false);
-    };
-    let earlier = events.iter().filter(|event| event.created_at < stopped_at);
-    let keys: Vec<_> = earlier.map(|event| event.delivery_key(webhook.number)).collect();
-    Ok(deliveries::get_all(app, tenant.generation, &keys).await?.len() < keys.len())
-}
+    async fn send_unsent(&self, events: &[Logged]) -> Result<Vec<bool>> {
+        let mut owed = match &self.recovery.scope {
+            Scope::Chosen(choice) => {
+                let mut matches = self.matches(events, Rule::AsNow).await?;
+                matches.retain(|logged| choice.takes(&logged.event, None));
+                matches
+            }
+            Scope::Missed { .. } => self.matches(events, Rule::Missed).await?,
+        };
+        let first_key = |logged: &Logged| logged.event.delivery_key(self.webhook.number);
+        let keys: Vec<_> = owed.iter().map(|logged| first_key(logged)).collect();
+        let existing = deliveries::get_all(self.app, self.tenant.generation, &keys).await?;
+        // A failure is looked at again, in case the index was behind. A dry run would count it twice.
+        let is_settled = |it: &Stored<Delivery>| it.status == Status::Delivered || self.recovery.dry_run;
+        owed.retain(|logged| !existing.iter().any(|it| it.key == first_key(logged) && is_settled(it)));
+        table::concurrently(owed.into_iter().map(|logged| self.resend(logged, None)).collect()).await
+    }
 
-/// `false` if someone else sent one of them meanwhile, so that it has to be worked out again.
-async fn resend(
-    app: &App,
-    tenant: &Tenant,
-    webhook: &Webhook,
-    recovery: u64,
-    events: &[&Event],
-    fanned_out: &HashSet<u64>,
-) -> Result<bool> {
-    let (Some(first), Some(last)) = (events.first(), events.last()) else { return Ok(true) };
-    let generation = tenant.generation;
-    let resends = resends::list(app, generation, webhook.number, first.seq..=last.seq).await?;
-    let keys = events
-        .iter()
-        .map(|event| event.delivery_key(webhook.number))
-        .chain(resends.iter().map(|resend| resend.key));
-    let found = deliveries::get_all(app, generation, &keys.collect::<Vec<_>>()).await?;
-    let statuses: HashMap<_, _> = found.iter().map(|delivery| (delivery.key, delivery.status)).collect();
-
-    let mut wanted = Vec::new();
-    for event in events {
-        let resends: Vec<_> = resends.iter().filter(|resend| resend.seq == event.seq).collect();
-        if resends.len() < MAX_RESENDS && resends.iter().all(|resend| resend.recovery != Some(recovery)) {
-            wanted.extend(
-                replacement(app, webhook, event, fanned_out.contains(&event.seq), &resends, &statuses)
-                    .map(|delivery| (delivery, resends.len())),
-            );
+    /// Gives the event a new delivery if it is owed one, and says whether it was. With `met`, it does so
+    /// only if that is its latest delivery, so that no event is counted twice.
+    async fn resend(&self, logged: &Logged, met: Option<DeliveryKey>) -> Result<bool> {
+        let (app, generation) = (self.app, self.tenant.generation);
+        let first = admit::first_delivery(app, self.webhook, logged);
+        let History { deliveries: earlier, resends } =
+            deliveries::history(app, generation, first.key).await?;
+        let is_owed = earlier.last().is_none_or(|latest| {
+            met.is_none_or(|met| met == latest.key) && self.takes(&logged.event, latest)
+        }) && earlier.iter().all(|delivery| delivery.status == Status::Failed)
+            && !logged.erased
+            && !logged.has_expired(app)
+            && resends.len() < MAX_RESENDS
+            && resends.iter().all(|resend| resend.recovery != Some(self.job.id));
+        // A resend can be seen before the delivery that was written with it.
+        let is_whole =
+            resends.last().is_none_or(|resend| earlier.iter().any(|delivery| delivery.key == resend.key));
+        if !is_owed || !is_whole || self.recovery.dry_run {
+            return Ok(is_owed && is_whole);
         }
-    }
-    // One transaction after another, so that an ordered line gets them in order.
-    for group in wanted.chunks(DELIVERIES_A_TRANSACTION) {
-        let mut new: Vec<_> = group.iter().map(|(delivery, _)| delivery.clone()).collect();
-        let mut writes = deliveries::start(app, &tenant.reference(), webhook, &mut new);
-        writes.extend(
-            group
-                .iter()
-                .map(|(delivery, earlier)| resends::add(app, generation, delivery, *earlier, Some(recovery))),
-        );
-        if !table::commit(app, writes).await? {
-            return Ok(false);
-        }
-    }
-    Ok(true)
-}
 
-/// `None` if the event has been delivered, or is on its way.
-fn replacement(
-    app: &App,
-    webhook: &Webhook,
-    event: &Event,
-    was_fanned_out: bool,
-    resends: &[&Resend],
-    statuses: &HashMap<DeliveryKey, Status>,
-) -> Option<Delivery> {
-    let (first, now) = (event.delivery_key(webhook.number), app.now());
-    let mut earlier =
-        resends.iter().map(|resend| &resend.key).chain([&first]).filter_map(|key| statuses.get(key));
-    if earlier.any(|status| *status != Status::Failed) {
-        return None;
+        // Under the first delivery's own key, a late message from fan-out cannot send it too.
+        let mut delivery = Delivery { origin: Origin::Recovery, section: Some(Section::Sequence), ..first };
+        if !earlier.is_empty() {
+            delivery.redelivery_of = Some(delivery.key);
+            delivery.key = DeliveryKey::extra(self.webhook.number, app.now(), app.random().bits(64));
+        }
+        let note = resends::add(app, generation, &delivery, resends.len(), Some(self.job.id));
+        let unsaved = Stored::unsaved(delivery);
+        let saved =
+            deliveries::save(app, &self.job.tenant, unsaved.before(), unsaved.value, vec![note]).await?;
+        if saved.is_none() {
+            mark!("a recovery finds that another has sent an event");
+        }
+        Ok(saved.is_some())
     }
-    let (key, redelivery_of) = if statuses.contains_key(&first) {
-        (DeliveryKey::extra(webhook.number, now, app.random().bits(64)), Some(first))
-    } else if was_fanned_out && now < event.created_at + FIRST_ATTEMPT_WAIT {
-        return None;
-    } else {
-        // Under the first delivery's own key, a late fan-out cannot send it too.
-        (first, None)
-    };
-    let delivery = Delivery::new(key, &webhook.id, &webhook.url, event.reference(), now);
-    Some(Delivery { origin: Origin::Recovery, redelivery_of, ..delivery })
 }

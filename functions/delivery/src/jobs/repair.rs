@@ -1,95 +1,118 @@
 //! Setting going again all that the table says is unfinished, whatever the feed and the queue have lost.
 
-use hookwell_shared::domain::event::Event;
-use hookwell_shared::domain::task::{Job, Task};
+use hookwell_shared::domain::delivery::Status;
+use hookwell_shared::domain::job::{Drain, Job, JobStatus, Repair, RepairStage, Stage, Work};
 use hookwell_shared::domain::tenant::Tenant;
-use hookwell_shared::domain::webhook::Webhook;
-use hookwell_shared::store::log::{self, Logged};
-use hookwell_shared::store::table::Fetched;
-use hookwell_shared::store::{layout, outbox, tenants, webhooks};
+use hookwell_shared::store::{format_1, jobs, listing, log, outbox, table, tenants, webhooks};
 use hookwell_shared::time::Timestamp;
 use hookwell_shared::{App, Result, work};
 
-use super::{Next, PAGE};
+use super::step::{self, PAGE, Step};
+use crate::{admit, sweep};
 
-pub async fn all_tenants(app: &App, since: Timestamp, before: Option<&str>) -> Result<Option<Next>> {
-    if before.is_none() {
-        if outbox::forward_leftovers(app).await? {
-            return Ok(Next::at_once(Job::Repair { since, before: None }));
+pub async fn step(app: &App, Repair { since, stage }: Repair) -> Result<Step> {
+    let then = |stage| Work::Repair(Repair { since, stage });
+    match stage {
+        RepairStage::Leftovers if outbox::forward_leftovers(app).await? => Ok(Step::then(then(stage))),
+        RepairStage::Leftovers => {
+            work::send(app, format_1::unfinished_erasures(app).await?).await?;
+            restart_failed_jobs(app).await?;
+            sweep::wake_all(app).await?;
+            Ok(Step::then(then(RepairStage::NextTenant { before: None })))
         }
-        work::send(app, tenants::unfinished_erasures(app).await?).await?;
+        RepairStage::NextTenant { before } => {
+            let (mut tenants, next) = tenants::list(app, before.as_deref(), 1).await?;
+            let Some(tenant) = tenants.pop() else {
+                return Ok(Step { rest: next.map(|before| then(next_tenant(before))), ..Step::done() });
+            };
+            // A second drain does no harm, and the first may have had no record to be found by.
+            let drain = tenant
+                .draining
+                .then(|| jobs::internal(app, &tenant.reference(), Work::Drain(Drain::CloseLog)));
+            let stage = RepairStage::Tenant {
+                tenant: tenant.reference(),
+                stage: Stage::Pending { before: None },
+                next,
+            };
+            Ok(Step {
+                writes: drain.iter().map(|job| jobs::start(app, job)).collect(),
+                ..Step::then(then(stage))
+            })
+        }
+        RepairStage::Tenant { tenant, stage, next } => {
+            let (step, stage) = match tenants::living(app, &tenant).await? {
+                Some(living) => tenant_step(app, &living, since, stage).await?,
+                None => (Step::done(), None),
+            };
+            let rest = match stage {
+                Some(stage) => Some(RepairStage::Tenant { tenant, stage, next }),
+                None => next.map(next_tenant),
+            };
+            Ok(Step { rest: rest.map(then), ..step })
+        }
     }
-    let (tenants, next) = tenants::list(app, before, PAGE).await?;
-    let repair = |tenant: &Tenant| {
-        work::envelope(app, &tenant.reference(), Task::Job(Job::RepairTenant { since, after: None }))
-    };
-    work::send(app, tenants.iter().map(repair).collect::<Vec<_>>()).await?;
-    Ok(next.and_then(|before| Next::at_once(Job::Repair { since, before: Some(before) })))
 }
 
-pub async fn one_tenant(
+fn next_tenant(before: String) -> RepairStage {
+    RepairStage::NextTenant { before: Some(before) }
+}
+
+async fn restart_failed_jobs(app: &App) -> Result<()> {
+    let mut after = None;
+    loop {
+        let (failed, next) = jobs::failed(app, after, PAGE).await?;
+        for old in failed {
+            let job = Job {
+                status: JobStatus::Running,
+                finished_at: None,
+                troubled_since: None,
+                due: app.now(),
+                ..old.value
+            };
+            if table::commit(app, vec![jobs::save(app, &job, old.condition)]).await? {
+                work::send(app, jobs::next_step(app, &job)).await?;
+            }
+        }
+        after = next;
+        if after.is_none() {
+            return Ok(());
+        }
+    }
+}
+
+/// Pending deliveries of any age come first, and then the events from `since` on.
+async fn tenant_step(
     app: &App,
     tenant: &Tenant,
     since: Timestamp,
-    after: Option<u64>,
-) -> Result<Option<Next>> {
-    let webhooks = webhooks::list(app, tenant.generation).await?;
-    let (after, mut tasks) = match after {
-        Some(after) => (after, Vec::new()),
-        None => {
-            (log::last_before(app, tenant.generation, since).await?, restarts(app, tenant, &webhooks).await?)
+    stage: Stage,
+) -> Result<(Step, Option<Stage>)> {
+    let (owner, generation) = (tenant.reference(), tenant.generation);
+    match stage {
+        Stage::Pending { before } | Stage::Failed { before } => {
+            let all: Vec<_> =
+                webhooks::past_and_present(app, generation).await?.iter().map(|it| it.number).collect();
+            let page = listing::page(app, generation, &all, Some(Status::Pending), before, PAGE).await?;
+            let found =
+                admit::deliveries(app, &owner, page.deliveries).await?.wake_runners(app, &owner).await?;
+            let next = match page.next {
+                Some(before) => Some(Stage::Pending { before: Some(before) }),
+                None if all.is_empty() => None,
+                None => {
+                    let after = log::last_before(app, generation, since).await?;
+                    Some(Stage::Log { after, until: log::latest(app, generation).await? })
+                }
+            };
+            Ok((Step::done().found(found), next))
         }
-    };
-    let page = log::read(app, tenant, after, PAGE).await?;
-    for (webhook, event) in unrecorded(app, tenant, &webhooks, &page.events).await? {
-        if event.created_at >= since && !webhook.line_admits(event.seq) {
-            tasks.push(Task::first_delivery(webhook, event));
-        }
-    }
-    let owner = tenant.reference();
-    work::send(
-        app,
-        tasks.into_iter().map(|task| work::envelope(app, &owner, task).slow(true)).collect::<Vec<_>>(),
-    )
-    .await?;
-    if page.next >= page.latest || webhooks.is_empty() {
-        return Ok(None);
-    }
-    Ok(Next::after_page(Job::RepairTenant { since, after: Some(page.next) }, &page))
-}
-
-/// The tasks that restart pending deliveries of any age, ordered lines, and an erasure that was waiting.
-async fn restarts(app: &App, tenant: &Tenant, webhooks: &[Webhook]) -> Result<Vec<Task>> {
-    let latest = log::latest(app, tenant.generation).await?;
-    let all = webhooks::past_and_present(app, tenant.generation).await?;
-    let settle =
-        all.into_iter().map(|webhook| Task::Job(Job::Settle { webhook, restart: true, before: None }));
-    let lines = webhooks.iter().filter(|webhook| webhook.active && webhook.line_admits(latest));
-    let admit = lines.map(|webhook| Task::admit(webhook.reference(), Some(latest)));
-    let drain = tenant.draining.then(|| Task::Job(Job::Drain { asked_at: app.now(), after: None }));
-    Ok(settle.chain(admit).chain(drain).collect())
-}
-
-/// The deliveries that fan-out has made of these events, or will, and that have no record yet.
-pub async fn unrecorded<'a>(
-    app: &App,
-    tenant: &Tenant,
-    webhooks: &'a [Webhook],
-    events: &'a [Logged],
-) -> Result<Vec<(&'a Webhook, &'a Event)>> {
-    let mut due = Vec::new();
-    let webhooks: Vec<_> = webhooks.iter().collect();
-    for logged in events {
-        for webhook in logged.audience(app, tenant.generation, &webhooks).await? {
-            if logged.was_always_for(app, tenant.generation, webhook).await? {
-                due.push((webhook, &logged.event));
-            }
+        Stage::Log { after, until } => {
+            let mut page = log::read(app, tenant, after, PAGE).await?;
+            page.events.retain(|logged| logged.event.created_at >= since);
+            let admitted =
+                admit::events(app, &owner, &page.events, &webhooks::list(app, generation).await?).await?;
+            let step =
+                Step::done().found(admitted.wake_runners(app, &owner).await?).after(step::wait_at(&page));
+            Ok((step, (page.next < until).then_some(Stage::Log { after: page.next, until })))
         }
     }
-    let key = |(webhook, event): &(&Webhook, &Event)| {
-        layout::delivery(tenant.generation, event.delivery_key(webhook.number))
-    };
-    let recorded = Fetched::read(app, due.iter().map(key).collect::<Vec<_>>()).await?;
-    due.retain(|pair| recorded.item(&key(pair)).is_none());
-    Ok(due)
 }

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use hookwell_shared::ports::{Condition, Item, PortResult, Unavailable, Write};
+use hookwell_shared::ports::{Item, PortResult, Unavailable, Write};
 use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::oneshot;
@@ -97,12 +97,6 @@ struct Progress {
     queue: Arc<Changes>,
 }
 
-/// Whether the messages sent so far must be saved with this write, as `Queue::send` promises. A publish
-/// and a first attempt that succeeds need not wait for them.
-fn may_count_on_messages(write: &Write) -> bool {
-    !matches!(write, Write::Put(Item { index: None, .. }, Condition::Absent))
-}
-
 struct Committer {
     connection: Connection,
     cache: Arc<Cache>,
@@ -170,7 +164,7 @@ impl Committer {
         batch: &[Vec<Write>],
         save_is_due: bool,
     ) -> rusqlite::Result<(Vec<bool>, Vec<Item>)> {
-        if save_is_due || batch.iter().flatten().any(may_count_on_messages) {
+        if save_is_due {
             // This is left from a commit that failed, and comes first.
             if self.progress.is_some() {
                 self.save(Vec::new(), &[])?;

@@ -9,8 +9,8 @@ use crate::domain::address::AddressPolicy;
 use crate::egress::Egress;
 use crate::ports::{Answer, NoAnswer, Post, Transport};
 
-/// The rest must hold what one batch can open: 10 lines of 32 requests, and the calls to AWS.
-const MOST_OPEN_BETWEEN_BATCHES: usize = 400;
+/// The rest must hold what one batch can open: 520 requests to receivers, and the calls to AWS.
+const MOST_OPEN_BETWEEN_BATCHES: usize = 300;
 
 /// The HTTP client limits idle connections for each host, but not the number of hosts.
 pub struct BoundedEgress {

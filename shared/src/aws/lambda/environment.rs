@@ -31,6 +31,11 @@ pub fn queue_urls() -> Result<QueueUrls, String> {
     })
 }
 
+pub fn memory_bytes() -> Result<Option<usize>, String> {
+    let megabytes = |text: &str| text.parse::<usize>().map_err(|error| error.to_string());
+    Ok(parsed("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", megabytes)?.map(|megabytes| megabytes << 20))
+}
+
 pub fn settings() -> Result<Settings, String> {
     let defaults = Settings::default();
     let runtime_api_port = optional("AWS_LAMBDA_RUNTIME_API").and_then(|address| {

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use crate::app::App;
 
 pub use egress::BoundedEgress;
-pub use environment::queue_urls;
+pub use environment::{memory_bytes, queue_urls};
 pub use lambda_runtime::Error;
 pub use setup::Setup;
 

@@ -4,9 +4,10 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::{Health, Webhook};
+use super::{MAX_CONCURRENCY, Webhook};
 use crate::domain::address::AddressPolicy;
 use crate::domain::filter::Filter;
+use crate::domain::matching::Matching;
 use crate::domain::pattern::{MAX_PATTERNS, Pattern};
 use crate::domain::profile::{MAX_DISABLE_AFTER_SECONDS, MAX_TIMEOUT_SECONDS, Profile};
 use crate::domain::secret::{MASK, Secrets};
@@ -31,6 +32,9 @@ pub struct WebhookFields {
     pub name: Option<Option<String>>,
     #[serde(default, deserialize_with = "present")]
     pub active: Option<Option<bool>>,
+    /// Its deliveries wait, and use up no attempts, until this is `false` again.
+    #[serde(default, deserialize_with = "present")]
+    pub paused: Option<Option<bool>>,
     /// Each is a name, `*` or `family.*`. Left out: the profile's default. Empty: nothing.
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<Vec<String>>, max_items = 200)]
@@ -55,6 +59,10 @@ pub struct WebhookFields {
     #[serde(default, deserialize_with = "present")]
     #[schema(minimum = 1, maximum = 10_000)]
     pub rate_limit: Option<Option<u32>>,
+    /// Never more requests at once.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(minimum = 1, maximum = 256)]
+    pub max_concurrency: Option<Option<u32>>,
     /// JSON pointers into `data`, each with the value, or list of values, that it must have.
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<Object>)]
@@ -79,7 +87,6 @@ pub struct Context<'a> {
     pub profile: &'a Profile,
     pub policy: &'a AddressPolicy,
     pub now: Timestamp,
-    pub latest_seq: u64,
     /// For a secret, if one is needed.
     pub random: [u8; 32],
 }
@@ -122,13 +129,17 @@ impl WebhookFields {
         let secret_was_generated = self.set_secret(&mut secrets, old, context)?;
 
         self.set_settings(&mut webhook);
+        // A replacement that does not mention it must not end a pause that someone else began.
+        if let Some(paused) = self.paused {
+            webhook.set_paused(paused.unwrap_or(false), context.now);
+        }
         webhook.profile = profile.name.clone();
-        webhook.patterns = profile.expand(webhook.events.as_ref().unwrap_or(&profile.events));
+        webhook.matching.patterns = profile.expand(webhook.events.as_ref().unwrap_or(&profile.events));
         webhook.ordered = webhook.chosen_order.unwrap_or(profile.ordered);
         webhook.header_names = secrets.headers.keys().cloned().collect();
         webhook.public_key = profile.signature.public_key(&secrets.signing)?;
         check_settings(&webhook)?;
-        note_change(&mut webhook, old, context);
+        webhook.updated_at = context.now;
         Ok(Change { webhook, secrets, secret_was_generated })
     }
 
@@ -143,8 +154,9 @@ impl WebhookFields {
         set(&mut webhook.timeout_seconds, &self.timeout_seconds);
         set(&mut webhook.chosen_order, &self.ordered);
         set(&mut webhook.rate_limit, &self.rate_limit);
-        set(&mut webhook.active, &self.active.map(|active| active.unwrap_or(true)));
-        set(&mut webhook.filter, &self.filter.clone().map(Option::unwrap_or_default));
+        set(&mut webhook.max_concurrency, &self.max_concurrency);
+        set(&mut webhook.matching.active, &self.active.map(|active| active.unwrap_or(true)));
+        set(&mut webhook.matching.filter, &self.filter.clone().map(Option::unwrap_or_default));
         set(&mut webhook.disable_after_seconds, &self.disable_after_seconds.map(Some));
         if let Some(retry) = &self.retry {
             webhook.retry_delays = retry.as_ref().map(|Object(retry)| retry.delays_seconds.clone());
@@ -175,18 +187,17 @@ impl WebhookFields {
 
 impl Webhook {
     fn without_settings(&self) -> Self {
-        let Self { number, created_at, created_seq, line_seq, widened_at, stopped_at, health, .. } = *self;
-        let blank = Self::blank(&self.tenant, &self.id);
         Self {
-            number,
-            created_at,
-            created_seq,
-            line_seq,
-            widened_at,
-            stopped_at,
-            health,
-            active: true,
-            ..blank
+            matching: Matching { active: true, filter: Filter::default(), ..self.matching.clone() },
+            name: None,
+            events: None,
+            chosen_order: None,
+            retry_delays: None,
+            timeout_seconds: None,
+            rate_limit: None,
+            max_concurrency: None,
+            disable_after_seconds: None,
+            ..self.clone()
         }
     }
 }
@@ -241,28 +252,6 @@ fn check_settings(webhook: &Webhook) -> Result<()> {
     check::within("rateLimit", webhook.rate_limit.unwrap_or(1), 1..=MAX_RATE_LIMIT)?;
     check::within("disableAfterSeconds", disable_after.unwrap_or(1), 1..=MAX_DISABLE_AFTER_SECONDS)?;
     retry::check_delays(webhook.retry_delays.as_deref().unwrap_or_default())?;
-    webhook.filter.check()
-}
-
-/// Marks where in the log the change took effect.
-fn note_change(webhook: &mut Webhook, old: &Webhook, context: &Context) {
-    let enabled = webhook.active && !old.active;
-    webhook.updated_at = context.now;
-    if old.url.is_empty() {
-        (webhook.created_at, webhook.created_seq) = (context.now, context.latest_seq);
-    }
-    if enabled || webhook.url != old.url {
-        webhook.health = Health::default();
-    }
-    if enabled {
-        webhook.disabled_reason = None;
-    }
-    if old.active && !webhook.active {
-        webhook.stopped_at = Some(context.now);
-    }
-    webhook.unordered_at = if old.ordered && !webhook.ordered { Some(context.now) } else { old.unordered_at };
-    if enabled || webhook.ordered && !old.ordered {
-        webhook.line_seq = context.latest_seq;
-    }
-    webhook.carry_matching_over(old, context.latest_seq, context.now);
+    check::within("maxConcurrency", webhook.max_concurrency.unwrap_or(1), 1..=MAX_CONCURRENCY)?;
+    webhook.matching.filter.check()
 }

@@ -1,18 +1,16 @@
 //! A URL that subscribes to a tenant's events.
 
 mod change;
-mod health;
-mod history;
 
 use std::time::Duration;
 
 pub use change::{Change, Context, RetryDelays, WebhookFields};
-pub use health::{AttemptResult, Health, Outcome};
 use serde::{Deserialize, Serialize};
 
-use super::delivery::{Delivery, Origin};
-use super::event::Event;
-use super::filter::Filter;
+use super::delivery::Delivery;
+use super::event::EventRef;
+use super::ids::{DeliveryKey, JobId, WebhookRef};
+use super::matching::Matching;
 use super::pattern::Pattern;
 use super::profile::Profile;
 use super::retry::RetryPolicy;
@@ -20,13 +18,7 @@ use crate::json::{is_default, present};
 use crate::time::Timestamp;
 
 pub const MAX_WEBHOOKS: u32 = 100;
-
-/// An id can be used again after a deletion. A number never is.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct WebhookRef {
-    pub id: String,
-    pub number: u32,
-}
+pub const MAX_CONCURRENCY: u32 = 256;
 
 /// Settings that are `None` follow the profile.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -39,33 +31,38 @@ pub struct Webhook {
     /// With its password masked.
     pub url: String,
     pub profile: String,
-    pub active: bool,
     /// Its `Secrets`, encrypted.
     pub sealed: String,
-    /// What `events` and the profile come to, so that fan-out needs no profile.
-    pub patterns: Vec<Pattern>,
+    pub matching: Matching,
     /// What `chosen_order` and the profile come to.
     pub ordered: bool,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
-    /// The log's position at creation. Only later events match.
+    /// The log's position at creation. No earlier event is ever sent to it.
     pub created_seq: u64,
-    /// The log's position when it last became ordered or active. Its line admits later events itself.
-    pub line_seq: u64,
-    /// For each of `patterns`, the log's position from which fan-out has been sending what it matches.
-    pub matching_since: Vec<u64>,
-    /// The filter before this one, and the log's position when it was replaced.
+    /// Its runner's cursor never starts before this place in the log.
     #[serde(skip_serializing_if = "is_default")]
-    pub earlier_filter: Option<(u64, Filter)>,
-    /// When it last began to match more.
+    pub cursor_from: u64,
+    /// This is only what is left of a webhook, for the deliveries that it still has to fail.
+    #[serde(skip)]
+    pub deleted: bool,
+    /// When it became inactive, and the log's position then.
     #[serde(skip_serializing_if = "is_default")]
-    pub widened_at: Option<Timestamp>,
-    /// When it last stopped being ordered.
+    pub stopped: Option<(Timestamp, u64)>,
     #[serde(skip_serializing_if = "is_default")]
-    pub unordered_at: Option<Timestamp>,
-    /// When it last became inactive.
+    pub paused_at: Option<Timestamp>,
+    /// The length of all its pauses that have ended, in milliseconds.
     #[serde(skip_serializing_if = "is_default")]
-    pub stopped_at: Option<Timestamp>,
+    pub earlier_pauses: u64,
+    /// How often its owner has given it a fresh start: by a new URL, by enabling it or by resuming it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub restarts: u32,
+    /// How many rounds its owner has started. See `Entry::round`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rounds: u32,
+    /// The jobs that are adding earlier events to its backlog. If it is ordered, it waits for them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recoveries: Vec<JobId>,
     #[serde(skip_serializing_if = "is_default")]
     pub name: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -85,12 +82,10 @@ pub struct Webhook {
     #[serde(skip_serializing_if = "is_default")]
     pub rate_limit: Option<u32>,
     #[serde(skip_serializing_if = "is_default")]
-    pub filter: Filter,
+    pub max_concurrency: Option<u32>,
     /// `Some(None)` is never.
     #[serde(skip_serializing_if = "is_default", deserialize_with = "present")]
     pub disable_after_seconds: Option<Option<u32>>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub health: Health,
 }
 
 impl Webhook {
@@ -102,26 +97,33 @@ impl Webhook {
         WebhookRef { id: self.id.clone(), number: self.number }
     }
 
-    /// All of matching but the filter, which needs the payload.
-    pub fn subscribes_to(&self, event: &Event) -> bool {
-        self.active
-            && event.seq > self.created_seq
-            && !event.poll_only
-            && self.patterns.iter().any(|pattern| pattern.matches(&event.name))
+    pub fn is_active(&self) -> bool {
+        self.matching.active
     }
 
-    /// Whether the webhook's line, rather than fan-out, decides on this event.
-    pub fn line_admits(&self, seq: u64) -> bool {
-        self.ordered && seq > self.line_seq
+    pub fn is_paused(&self) -> bool {
+        self.paused_at.is_some()
     }
 
-    pub fn keeps_order_of(&self, delivery: &Delivery) -> bool {
-        self.ordered && delivery.origin != Origin::Manual
+    pub fn set_paused(&mut self, paused: bool, now: Timestamp) {
+        if paused != self.is_paused() {
+            (self.earlier_pauses, self.paused_at) = (self.paused_in_all(now), paused.then_some(now));
+        }
     }
 
-    /// Whether the delivery has to wait its turn.
-    pub fn lines_up(&self, delivery: &Delivery) -> bool {
-        self.rate_limit.is_some() || self.keeps_order_of(delivery)
+    /// In milliseconds.
+    pub fn paused_in_all(&self, now: Timestamp) -> u64 {
+        self.earlier_pauses + self.paused_at.map_or(0, |since| now.since(since).as_millis() as u64)
+    }
+
+    /// The most requests that may be open at once.
+    pub fn window(&self) -> usize {
+        if self.ordered { 1 } else { self.max_concurrency.unwrap_or(MAX_CONCURRENCY) as usize }
+    }
+
+    pub fn new_delivery(&self, key: DeliveryKey, event: EventRef, now: Timestamp) -> Delivery {
+        let paused_before = self.paused_in_all(now);
+        Delivery { paused_before, ..Delivery::new(key, &self.id, &self.url, event, now) }
     }
 
     pub fn timeout(&self, profile: &Profile) -> Duration {

@@ -2,12 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::ids::Generation;
-use crate::domain::tenant::Tenant;
+use crate::domain::ids::{Generation, MAX_SEQ};
+use crate::domain::tenant::{self, Tenant};
 use crate::ports::{Condition, Item, Write};
 use crate::store::{decode, layout, record, table};
 use crate::time::Timestamp;
 use crate::{App, Error, Result};
+
+/// Added to the counter of a log that takes no more events.
+const CLOSED: u64 = MAX_SEQ + 1;
 
 /// When numbers were last taken, and when their events expire. It is how a reader tells a hole at the end
 /// of the log from a log that has expired.
@@ -21,12 +24,17 @@ pub(super) struct Stamp {
 pub(super) struct Head {
     pub latest: u64,
     pub stamp: Stamp,
+    is_closed: bool,
 }
 
 impl Head {
     fn of(item: Option<Item>) -> Result<Self> {
         item.map_or(Ok(Self::default()), |item| {
-            Ok(Self { latest: item.version, stamp: decode(&item)?.value })
+            Ok(Self {
+                latest: item.version % CLOSED,
+                stamp: decode(&item)?.value,
+                is_closed: item.version >= CLOSED,
+            })
         })
     }
 }
@@ -55,7 +63,19 @@ pub(super) async fn take(app: &App, generation: Generation, count: usize) -> Res
     let before =
         app.ports.table.add(&layout::counter(generation), count as u64, record::encode(&stamp, &[])).await?;
     let before = Head::of(before)?;
+    if before.is_closed {
+        return Err(tenant::being_erased());
+    }
     Ok(Numbers { first: before.latest + 1, stamp, previous_expiry: before.stamp.until })
+}
+
+/// From now on, a publisher that takes a number is refused, however long ago it checked its tenant.
+pub async fn close(app: &App, generation: Generation) -> Result<()> {
+    let head = head(app, generation).await?;
+    if !head.is_closed {
+        app.ports.table.add(&layout::counter(generation), CLOSED, record::encode(&head.stamp, &[])).await?;
+    }
+    Ok(())
 }
 
 /// The write that makes an unused log go on from `floor`.

@@ -11,9 +11,9 @@ mod read;
 mod slot;
 
 pub use append::{Receipt, append};
-pub use counter::latest;
 pub(super) use counter::restart_at;
+pub use counter::{close, latest};
 pub use find::{TIME_DISORDER, by_id, get, get_all, last_before, referred_to};
-pub use payload::{erase, test_event};
+pub use payload::{SETTLING_TIME, test_event, without_payload};
 pub use read::{Page, read, read_tagged};
 pub use slot::Logged;

@@ -7,21 +7,18 @@ use serde::{Deserialize, Serialize};
 
 use super::slot::{Logged, Slot};
 use crate::domain::event::{Draft, Entry, Event};
-use crate::domain::filter::Document;
 use crate::domain::ids::Generation;
-use crate::domain::task::{Job, Task};
 use crate::domain::tenant::TenantRef;
-use crate::domain::webhook::Webhook;
 use crate::ports::{Condition, Item, Key, Write};
-use crate::store::table::{self, Contention, Fetched};
-use crate::store::{deliveries, layout, outbox, record};
-use crate::{App, Error, Result, work};
+use crate::store::table::{self, Fetched};
+use crate::store::{layout, record};
+use crate::{App, Error, Result};
 
 /// Bounds what a page of the log reads, and how much one tenant's partitions take.
 const MAX_INLINE_BYTES: usize = 32 * 1024;
 const CHUNK_BYTES: usize = 380_000;
 /// Longer than a publish or an attempt can last.
-const SETTLING_TIME: Duration = Duration::from_secs(120);
+pub const SETTLING_TIME: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Chunks {
@@ -88,34 +85,12 @@ impl Logged {
         self.event.entry(&tenant.id, data)
     }
 
-    /// Those of the webhooks that this event is for. The payload is read once, and only for a filter.
-    pub async fn audience<'a>(
-        &self,
-        app: &App,
-        generation: Generation,
-        webhooks: &[&'a Webhook],
-    ) -> Result<Vec<&'a Webhook>> {
-        let mut audience = webhooks.to_vec();
-        audience.retain(|webhook| webhook.subscribes_to(&self.event));
-        if audience.iter().any(|webhook| !webhook.filter.is_empty()) {
-            let data = self.payload(app, generation).await?.unwrap_or_default();
-            let mut document = Document::new(&data);
-            audience.retain(|webhook| webhook.filter.matches(&mut document));
+    /// Removes what is left of an erased payload outside the event's own item.
+    pub async fn discard_chunks(&self, app: &App, generation: Generation) -> Result<()> {
+        match self.chunks {
+            Some(chunks) => discard(app, generation, chunks).await,
+            None => Ok(()),
         }
-        Ok(audience)
-    }
-
-    /// Of an event that is for the webhook now: whether it also was when it was published.
-    pub async fn was_always_for(&self, app: &App, generation: Generation, webhook: &Webhook) -> Result<bool> {
-        let subscribed = webhook.subscribed_all_along(&self.event);
-        let Some(filter) = webhook.earlier_filter_for(&self.event).filter(|_| subscribed) else {
-            return Ok(subscribed);
-        };
-        Ok(filter.matches(&mut Document::new(&self.payload(app, generation).await?.unwrap_or_default())))
-    }
-
-    pub async fn is_for(&self, app: &App, generation: Generation, webhook: &Webhook) -> Result<bool> {
-        Ok(!self.audience(app, generation, &[webhook]).await?.is_empty())
     }
 }
 
@@ -128,32 +103,12 @@ pub async fn test_event(app: &App, generation: Generation, draft: &Draft) -> Res
     Ok((event, Write::Put(item, Condition::Absent)))
 }
 
-/// Erases an event's payload and what receivers answered to it. Safe to repeat.
-pub async fn erase(app: &App, tenant: &TenantRef, seq: u64) -> Result<()> {
-    let key = layout::slot(tenant.generation, seq);
-    let mut contention = Contention::default();
-    let erased = loop {
-        let slot =
-            table::get_item(app, key.clone()).await?.map(|item| Slot::decode(app, &item)).transpose()?;
-        let found = slot.and_then(|slot| Some((slot.condition, slot.value.into_event()?)));
-        let (condition, logged) = found.ok_or_else(|| Error::not_found(format!("event {seq}")))?;
-        let erased = Logged { inline: Bytes::new(), erased: true, ..logged };
-        let again = work::envelope(app, tenant, Task::Job(Job::Scrub { seq })).due(app.now() + SETTLING_TIME);
-        let put = Write::Put(erased.clone().into_item(app, key.clone()), condition);
-        if table::commit(app, vec![put, outbox::envelope(app, &again)]).await? {
-            break erased;
-        }
-        contention.pause(app).await?;
-    };
-    erased.scrub(app, tenant).await
-}
-
-impl Logged {
-    /// Removes what is left of an erased event's payload outside its own item.
-    pub async fn scrub(&self, app: &App, tenant: &TenantRef) -> Result<()> {
-        if let Some(chunks) = self.chunks {
-            discard(app, tenant.generation, chunks).await?;
-        }
-        deliveries::scrub(app, tenant, &self.event).await
-    }
+/// An event without its payload, and the write that makes it so.
+pub async fn without_payload(app: &App, generation: Generation, seq: u64) -> Result<(Logged, Write)> {
+    let key = layout::slot(generation, seq);
+    let slot = table::get_item(app, key.clone()).await?.map(|item| Slot::decode(app, &item)).transpose()?;
+    let found = slot.and_then(|slot| Some((slot.condition, slot.value.into_event()?)));
+    let (condition, logged) = found.ok_or_else(|| Error::not_found(format!("event {seq}")))?;
+    let erased = Logged { inline: Bytes::new(), erased: true, ..logged };
+    Ok((erased.clone(), Write::Put(erased.into_item(app, key), condition)))
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hookwell_shared::domain::profile::Profile;
-use hookwell_shared::domain::retry::{RetryPolicy, Setback, parse_retry_after};
+use hookwell_shared::domain::retry::{FailedAttempt, RetryPolicy, parse_retry_after};
 use hookwell_shared::time::Timestamp;
 use proptest::collection::vec;
 use proptest::option;
@@ -24,15 +24,15 @@ fn plain(delays_seconds: Vec<u32>) -> RetryPolicy {
     RetryPolicy { delays_seconds, max_delay_seconds: None, deadline_seconds: None, statuses: None }
 }
 
-fn setback(attempts: usize, now: Timestamp, jitter: f64) -> Setback {
-    Setback { attempts, started_at: START, now, status: Some(500), retry_after: None, jitter }
+fn failed(attempts: usize, now: Timestamp, jitter: f64) -> FailedAttempt {
+    FailedAttempt { attempts, started_at: START, now, status: Some(500), retry_after: None, jitter }
 }
 
 /// The waits, in milliseconds, of a delivery whose every attempt fails at once.
 fn waits(policy: &RetryPolicy, jitter: f64, retry_after: Option<u64>) -> Vec<u64> {
     let (mut waits, mut now, retry_after) = (Vec::new(), START, retry_after.map(Duration::from_secs));
     while let Some(next) =
-        policy.next_attempt(Setback { retry_after, ..setback(waits.len() + 1, now, jitter) })
+        policy.next_attempt(FailedAttempt { retry_after, ..failed(waits.len() + 1, now, jitter) })
     {
         assert!(waits.len() < 100, "it goes on for ever");
         waits.push(next.0 - now.0);
@@ -93,7 +93,7 @@ proptest! {
     fn only_polpo_is_choosy_about_statuses(status in option::of(300..600_u16)) {
         for profile in Profile::all_built_in() {
             let expected = profile.name != "polpo" || matches!(status, None | Some(408 | 429 | 500..));
-            let next = profile.retry.next_attempt(Setback { status, ..setback(1, START, 0.5) });
+            let next = profile.retry.next_attempt(FailedAttempt { status, ..failed(1, START, 0.5) });
             prop_assert_eq!(next.is_some(), expected, "{}", &profile.name);
         }
     }

@@ -1,0 +1,77 @@
+//! What keeps a pending delivery from going, as callers see it.
+
+use hookwell_shared::domain::backlog::Section;
+use hookwell_shared::domain::decide::Conditions;
+use hookwell_shared::domain::delivery::Delivery;
+use hookwell_shared::domain::ids::{DeliveryKey, WebhookRef};
+use hookwell_shared::domain::tenant::TenantRef;
+use hookwell_shared::store::webhook_state::WebhookState;
+use hookwell_shared::store::{backlog, deliveries, health};
+use hookwell_shared::{App, Result};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum HeldBy {
+    Paused,
+    /// An earlier event of an ordered webhook is unfinished.
+    Order,
+    /// The webhook's `rateLimit`, or a 429.
+    RateLimit,
+    ReceiverDown,
+    /// As many requests are open as the webhook may have.
+    Concurrency,
+}
+
+/// One webhook's.
+pub struct Holds {
+    state: WebhookState,
+    conditions: Conditions,
+    /// Of an ordered webhook, the delivery that the others wait for.
+    first: Option<DeliveryKey>,
+}
+
+impl Holds {
+    /// `None` if the tenant has been erased.
+    pub async fn load(app: &App, tenant: &TenantRef, webhook: &WebhookRef) -> Result<Option<Self>> {
+        let Some(state) = WebhookState::load(app, tenant, webhook).await? else { return Ok(None) };
+        let is_down = health::is_down(app, tenant.generation, &state.webhook, &state.health).await?;
+        let mut first = None;
+        if state.webhook.ordered && state.webhook.recoveries.is_empty() {
+            first = backlog::head(app, tenant.generation, webhook.number, Section::Sequence, 1).await?.pop();
+        }
+        Ok(Some(Self {
+            conditions: state.conditions(is_down, app.now()),
+            state,
+            first: first.map(|entry| entry.key),
+        }))
+    }
+
+    /// Whether a new round has made it due, whatever its schedule says.
+    pub fn has_released(&self, delivery: &Delivery) -> bool {
+        delivery.round < self.conditions.round
+    }
+
+    pub fn on(&self, app: &App, delivery: &Delivery) -> Option<HeldBy> {
+        let (conditions, webhook, entry) = (self.conditions, &self.state.webhook, delivery.entry());
+        let section = entry.section.filter(|_| conditions.stopped.is_none())?;
+        let is_due = entry.is_due(conditions.round, app.now());
+        match () {
+            () if deliveries::claimed_until(app, delivery).is_some() => None,
+            () if conditions.paused => Some(HeldBy::Paused),
+            () if conditions.ordered && !entry.is_copy && self.first != Some(delivery.key) => {
+                Some(HeldBy::Order)
+            }
+            () if conditions.held_until.is_some_and(|until| is_due || entry.due() <= until) => {
+                Some(HeldBy::RateLimit)
+            }
+            () if !is_due => None,
+            () if conditions.is_down && matches!(section, Section::Schedule | Section::Held) => {
+                Some(HeldBy::ReceiverDown)
+            }
+            () if webhook.rate_limit.is_some() => Some(HeldBy::RateLimit),
+            () => (conditions.needs_runner && !conditions.ordered).then_some(HeldBy::Concurrency),
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! What all deliveries of one process share.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use hookwell_shared::App;
+use hookwell_shared::ports::Transport;
+
+use crate::destination::{Destination, Http};
+use crate::room::{Limits, Room};
+
+pub struct Context {
+    pub app: Arc<App>,
+    pub destination: Box<dyn Destination>,
+    pub room: Room,
+    stopping: AtomicBool,
+}
+
+impl Context {
+    pub fn new(app: Arc<App>, transport: Arc<dyn Transport>, limits: Limits) -> Self {
+        Self { app, destination: Box::new(Http(transport)), room: Room::new(limits), stopping: false.into() }
+    }
+
+    pub fn stop(&self) {
+        self.stopping.store(true, Relaxed);
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.load(Relaxed)
+    }
+}

@@ -1,0 +1,128 @@
+//! The message from fan-out: load, decide, claim, send, record. A delivery that cannot go at once, or
+//! does not succeed, is left to its webhook's runner.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::future::{Either, join, select};
+use hookwell_shared::domain::backlog::Section;
+use hookwell_shared::domain::decide::Action;
+use hookwell_shared::domain::delivery::{Delivery, Ending};
+use hookwell_shared::domain::health::SLOW_FROM;
+use hookwell_shared::domain::task::{DeliveryRef, Envelope};
+use hookwell_shared::domain::tenant::TenantRef;
+use hookwell_shared::store::deliveries::{self, By, Updated};
+use hookwell_shared::store::table::{Contention, Fetched};
+use hookwell_shared::store::{Stored, runners};
+use hookwell_shared::time::Timestamp;
+use hookwell_shared::{App, Result, mark, work};
+
+use crate::attempt::{self, Claimed};
+use crate::case::Case;
+use crate::context::Context;
+use crate::health;
+
+/// How long a test waits when the process has no room for it.
+const WAIT_FOR_ROOM: Duration = Duration::from_millis(250);
+
+pub async fn deliver(
+    context: &Context,
+    envelope: &Envelope,
+    named: &DeliveryRef,
+    mut fetched: Option<&Fetched>,
+) -> Result<()> {
+    let (app, tenant, webhook) = (&*context.app, &envelope.tenant, named.webhook());
+    let come_again = |at| Box::pin(work::send(app, [envelope.clone().due(at)]));
+    let mut contention = Contention::default();
+    let wake_at = loop {
+        let case = match fetched.take() {
+            Some(fetched) => Case::within(app, fetched, tenant, named).await?,
+            None => Box::pin(Case::load(app, tenant, named)).await?,
+        };
+        let Some(case) = case.filter(|case| case.delivery.is_pending()) else { return Ok(()) };
+        if case.delivery.section.is_some() {
+            mark!("a message finds its delivery in the backlog");
+            // Whoever put it there may have died before waking the runner.
+            break Some(app.now());
+        }
+
+        let permit = context.room.reserve(&case.state, case.delivery.payload_bytes);
+        let mut conditions = case.state.conditions(false, app.now());
+        conditions.needs_runner |= permit.is_none();
+        let done = match (case.decide(app, conditions), permit) {
+            (Action::Send, Some(permit)) => match attempt::claim(app, case, permit).await? {
+                Some(claimed) => Some(runner_needed_at(app, attempt(context, claimed).await?)),
+                None => None,
+            },
+            (Action::Send, None) => return come_again(app.now() + WAIT_FOR_ROOM).await,
+            (Action::File(section), _) => Box::pin(case.file(app, section)).await?.map(|_| Some(app.now())),
+            (Action::End(ending), _) => Box::pin(case.end(app, ending)).await?.map(|_| None),
+            (Action::Wait(claimed_until), _) => {
+                mark!("a message meets a live claim");
+                return come_again(claimed_until).await;
+            }
+        };
+        match done {
+            Some(wake_at) => break wake_at,
+            None => contention.pause(app).await?,
+        }
+    };
+    match wake_at {
+        Some(due) => Box::pin(runners::wake(app, tenant, &webhook, due)).await,
+        None => Ok(()),
+    }
+}
+
+async fn attempt(context: &Context, mut claimed: Claimed) -> Result<Updated> {
+    let app = &*context.app;
+    let message = claimed.sign(app)?;
+    let sent = match select(pin!(claimed.send(context, message)), app.ports.clock.sleep(SLOW_FROM)).await {
+        Either::Left((sent, _)) => sent,
+        Either::Right(((), sending)) => join(sending, Box::pin(note_hanging(app, &claimed.case))).await.0,
+    };
+    claimed.record(app, sent?).await
+}
+
+/// Later deliveries then go to the runner, which counts this one. It also shows as pending from now on.
+async fn note_hanging(app: &App, case: &Case) {
+    mark!("a first attempt hangs");
+    if case.delivery.event.is_test() {
+        return;
+    }
+    let file = |delivery: &mut Delivery| {
+        let is_ours = delivery.claim == case.delivery.claim && delivery.section.is_none();
+        is_ours.then(|| delivery.section = Some(Section::Sequence)).is_some()
+    };
+    let filing = deliveries::update(app, &case.tenant, By::Worker, case.delivery.clone(), file);
+    if let ((), Err(error)) =
+        join(health::set_slow(app, &case.tenant, &case.state.webhook, true), filing).await
+    {
+        app.report(&error);
+    }
+}
+
+fn runner_needed_at(app: &App, Updated { delivery, was_waiting }: Updated) -> Option<Timestamp> {
+    // The runner may have been waiting for this very request.
+    if was_waiting { Some(app.now()) } else { delivery.section.map(|_| delivery.entry().due()) }
+}
+
+/// Reads as little as it can, since something that the delivery needs may be unreadable.
+pub async fn give_up(app: &App, tenant: &TenantRef, named: &DeliveryRef) -> Result<()> {
+    mark!("a first attempt is given up");
+    let mut url = String::new();
+    match Case::load(app, tenant, named).await {
+        Ok(None) => return Ok(()),
+        Ok(Some(case)) => {
+            health::note_unsent(app, tenant, &case.state).await;
+            url = case.state.webhook.value.url;
+        }
+        Err(error) => app.report(&error),
+    }
+    let unsaved =
+        || Stored::unsaved(Delivery::new(named.key, &named.webhook_id, &url, named.event.clone(), app.now()));
+    let current = deliveries::get(app, tenant.generation, named.key).await?.unwrap_or_else(unsaved);
+    let end = |delivery: &mut Delivery| {
+        delivery.section.is_none() && deliveries::end_when_unclaimed(app, delivery, Ending::InternalError)
+    };
+    deliveries::update(app, tenant, By::Worker, current, end).await.map(drop)
+}

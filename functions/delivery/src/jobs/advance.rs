@@ -1,0 +1,120 @@
+//! Doing a job's steps, and saving its progress after each.
+
+use std::time::Duration;
+
+use hookwell_shared::actions::erase::scrub;
+use hookwell_shared::domain::event::Draft;
+use hookwell_shared::domain::ids::{JobId, WebhookRef};
+use hookwell_shared::domain::job::{Job, JobStatus, Work};
+use hookwell_shared::domain::notice::Notice;
+use hookwell_shared::domain::tenant::OPS;
+use hookwell_shared::store::table::{self, Contention};
+use hookwell_shared::store::{Reader, jobs, log, runners, tenants, webhooks};
+use hookwell_shared::{App, Result, mark, work};
+
+use super::step::Step;
+use super::{erase, recover, repair};
+use crate::format_1;
+
+/// After either, a job goes to the back of the queue.
+const TURN_TIME: Duration = Duration::from_secs(2);
+const STEPS_A_TURN: usize = 20;
+
+/// Does the job's steps from the one that the message names.
+pub async fn advance(app: &App, id: JobId, mut number: u32) -> Result<()> {
+    let (turn_ends, mut steps) = (app.now() + TURN_TIME, 0);
+    loop {
+        let current = jobs::get(app, id).await?;
+        let Some(old) = current.filter(|job| job.status == JobStatus::Running && job.step == number) else {
+            mark!("a job's step has been done by another");
+            return Ok(());
+        };
+        let mut job = Job { step: number + 1, ..old.value.clone() };
+        let writes = match step(app, &old).await {
+            Ok(Step { rest, found, wait, writes }) => {
+                (job.found, job.due, job.troubled_since) = (job.found + found, app.now() + wait, None);
+                (job.status, job.work) =
+                    (if rest.is_some() { JobStatus::Running } else { JobStatus::Done }, rest);
+                writes
+            }
+            Err(error) => {
+                app.report(&error);
+                postpone(app, &mut job);
+                Vec::new()
+            }
+        };
+        if job.status != JobStatus::Running {
+            job.finished_at = Some(app.now());
+            if let Some(webhook) = old.work.as_ref().and_then(Work::webhook) {
+                release(app, &job, webhook).await?;
+            }
+        }
+        if !table::commit(app, [jobs::save(app, &job, old.condition)].into_iter().chain(writes).collect())
+            .await?
+        {
+            job = old.value;
+        }
+        (number, steps) = (job.step, steps + 1);
+        if job.status != JobStatus::Running
+            || job.due > app.now()
+            || steps == STEPS_A_TURN
+            || app.now() >= turn_ends
+        {
+            return work::send(app, jobs::next_step(app, &job)).await;
+        }
+    }
+}
+
+async fn step(app: &App, job: &Job) -> Result<Step> {
+    let tenant = &job.tenant;
+    match job.work.clone() {
+        None => Ok(Step::done()),
+        Some(Work::Recover(recovery)) => recover::step(app, job, recovery).await,
+        Some(Work::Repair(repair)) => repair::step(app, repair).await,
+        Some(Work::Drain(drain)) => erase::drain(app, job, drain).await,
+        Some(Work::Purge(purge)) => erase::purge(app, tenant, purge).await,
+        Some(Work::Notify { notice, event_id }) => notify(app, notice, event_id).await.map(|()| Step::done()),
+        Some(Work::Scrub { seq }) => {
+            if let Some(erased) = log::get_all(app, tenant.generation, &[seq]).await?.pop() {
+                scrub(app, tenant, &erased).await?;
+            }
+            Ok(Step::done())
+        }
+        Some(Work::Upgrade(webhook)) => {
+            let has_more = format_1::adopt_tickets(app, tenant, &webhook).await?;
+            Ok(if has_more { Step::then(Work::Upgrade(webhook)) } else { Step::done() })
+        }
+    }
+}
+
+async fn notify(app: &App, notice: Notice, event_id: String) -> Result<()> {
+    let (name, data) = (notice.event, notice.data.to_string().into());
+    let draft = Draft { name, data, event_id: Some(event_id), ..Draft::default() };
+    log::append(app, tenants::open(app, OPS).await?.generation, &[draft], &Reader::fresh()).await.map(drop)
+}
+
+/// After an error: it waits the longer the longer it has been failing, and in the end it fails.
+fn postpone(app: &App, job: &mut Job) {
+    mark!("a job's step fails");
+    let troubled_for = app.now().since(*job.troubled_since.get_or_insert(app.now()));
+    job.due = app.now() + troubled_for.clamp(Duration::from_secs(1), Duration::from_secs(60));
+    if troubled_for >= work::GIVE_UP_AFTER {
+        tracing::error!(job = %job.id, "a job has failed; `hookwell repair` runs it again");
+        job.status = JobStatus::Failed;
+    }
+}
+
+/// Lets an ordered webhook, which has been waiting for this job, go on.
+async fn release(app: &App, job: &Job, reference: &WebhookRef) -> Result<()> {
+    let (generation, mut contention) = (job.tenant.generation, Contention::default());
+    while let Some(mut webhook) = webhooks::living(app, generation, reference).await? {
+        if !webhook.recoveries.contains(&job.id) {
+            return runners::wake(app, &job.tenant, reference, app.now()).await;
+        }
+        webhook.value.recoveries.retain(|id| *id != job.id);
+        if !table::commit(app, vec![webhooks::put(app, generation, &webhook, webhook.condition)]).await? {
+            contention.pause(app).await?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,301 @@
+//! One run: look at the backlog, start what may go, wait, and look again.
+
+use std::time::Duration;
+
+use hookwell_shared::domain::backlog::{Entry, Section};
+use hookwell_shared::domain::ids::WebhookRef;
+use hookwell_shared::domain::lease::Token;
+use hookwell_shared::domain::runner::Progress;
+use hookwell_shared::domain::tenant::TenantRef;
+use hookwell_shared::store::runners::{self, Run};
+use hookwell_shared::store::webhook_state::WebhookState;
+use hookwell_shared::time::Timestamp;
+use hookwell_shared::{App, Result, mark, work};
+
+use super::look::{self, LogAhead, Look};
+use super::pacer::Pacer;
+use super::plan::{Order, plan};
+use super::tasks::{Backlog, Busy, Premises, Tasks};
+use crate::context::Context;
+use crate::health;
+
+/// No request is made ready later in a run. With the longest attempt, this fits a Lambda invocation.
+const RUN_TIME: Duration = Duration::from_secs(5);
+/// How often a runner that is waiting for requests, for room or at a hole in the log looks again.
+const POLL: Duration = Duration::from_millis(400);
+const CHORES_AT_ONCE: usize = 64;
+/// Requests a second when a hold ends.
+const RAMP_START: u32 = 10;
+
+pub async fn run(
+    context: &Context,
+    tenant: &TenantRef,
+    webhook: &WebhookRef,
+    alarm: Option<Token>,
+) -> Result<()> {
+    let app = &*context.app;
+    let Some(lease) = Run::start(app, tenant, webhook, alarm).await? else { return Ok(()) };
+    let pacer = Pacer::new(lease.progress().next_send_micros);
+    let mut runner =
+        Runner::new(Backlog { context, tenant, webhook, pacer: &pacer }, lease.progress().clone());
+
+    let due = runner.work(lease.clock_went_back).await.unwrap_or_else(|error| {
+        app.report(&error);
+        runner.tasks.tally.errors += 1;
+        Some(app.now() + runner.pause_after_error())
+    });
+    let handed_over = runner.hand_over(lease, due).await;
+
+    // Its successor may be waiting for a place in the window, or have a retry to schedule.
+    let (tasks, mut woken) = (&mut runner.tasks, Ok(()));
+    loop {
+        if tasks.collect().await {
+            woken = woken.and(tasks.during(runners::wake(app, tenant, webhook, app.now())).await);
+        } else if tasks.is_idle() {
+            return handed_over.and(woken);
+        } else {
+            tasks.next_end().await;
+        }
+    }
+}
+
+struct Runner<'a> {
+    backlog: Backlog<'a>,
+    app: &'a App,
+    tasks: Tasks<'a>,
+    progress: Progress,
+    started_at: Timestamp,
+    /// As of the last look.
+    state: Option<WebhookState>,
+    is_erased: bool,
+    reads_log: bool,
+    /// When it last checked on others' requests.
+    checked_at: Timestamp,
+    /// How many of this run's successes the ramp has counted.
+    ramped: u32,
+}
+
+/// When a runner has to look again, unless one of its tasks ends first.
+#[derive(Clone, Copy, Default)]
+struct Next {
+    /// So soon that it is worth waiting for.
+    soon: Option<Timestamp>,
+    later: Option<Timestamp>,
+}
+
+impl Next {
+    fn earliest(self) -> Option<Timestamp> {
+        earliest([self.soon, self.later])
+    }
+}
+
+fn earliest(times: impl IntoIterator<Item = Option<Timestamp>>) -> Option<Timestamp> {
+    times.into_iter().flatten().min()
+}
+
+impl<'a> Runner<'a> {
+    fn new(backlog: Backlog<'a>, progress: Progress) -> Self {
+        let (app, mut tasks) = (&*backlog.context.app, Tasks::new(backlog));
+        let (started_at, checked_at) = (app.now(), Timestamp::EPOCH);
+        tasks.busy.extend(
+            progress.open.iter().map(|(key, section)| (*key, (*section, Busy::Elsewhere(started_at)))),
+        );
+        Self {
+            backlog,
+            app,
+            tasks,
+            progress,
+            started_at,
+            state: None,
+            is_erased: false,
+            reads_log: true,
+            checked_at,
+            ramped: 0,
+        }
+    }
+
+    /// Returns when the next run is due.
+    async fn work(&mut self, clock_went_back: bool) -> Result<Option<Timestamp>> {
+        let (app, Backlog { context, tenant, webhook, .. }) = (self.app, self.backlog);
+        if clock_went_back && let Some(state) = WebhookState::load(app, tenant, webhook).await? {
+            health::start_round(app, tenant, &state.webhook).await?;
+        }
+        let time = self.started_at..self.started_at + RUN_TIME;
+        while time.contains(&app.now()) && !context.is_stopping() {
+            self.tasks.collect().await;
+            let request = self.request();
+            let Some(look) = self.tasks.during(look::look(self.backlog, &self.progress, request)).await?
+            else {
+                self.is_erased = true;
+                return Ok(None);
+            };
+            let next = self.act_on(look);
+            if self.tasks.collect().await {
+                continue;
+            }
+            if self.tasks.is_idle() && next.soon.is_none() {
+                return Ok(next.later);
+            }
+            let until =
+                earliest([next.earliest(), Some(app.now() + POLL), Some(time.end)]).unwrap_or_default();
+            tokio::select! {
+                biased;
+                () = self.tasks.next_end() => {}
+                () = app.ports.clock.sleep(until.since(app.now())) => {}
+            }
+        }
+        Ok(Some(app.now()))
+    }
+
+    fn request(&mut self) -> look::Request {
+        let (busy, now) = (&self.tasks.busy, self.app.now());
+        let in_hand = |section| busy.values().filter(|(its, _)| *its == section).count();
+        let mut elsewhere = Vec::new();
+        if now >= self.checked_at + POLL {
+            elsewhere.extend(
+                busy.iter().filter(|(_, (_, it))| matches!(it, Busy::Elsewhere(_))).map(|(key, _)| *key),
+            );
+            self.checked_at = now;
+        }
+        look::Request { busy: Section::ALL.map(in_hand), elsewhere, reads_log: self.reads_log }
+    }
+
+    fn act_on(&mut self, look: Look) -> Next {
+        let Look { state, conditions, heads, checked, probe, cursor, log } = look;
+        let now = self.app.now();
+        for (key, claimed_until) in checked {
+            match claimed_until {
+                Some(until) => {
+                    drop(self.tasks.busy.entry(key).and_modify(|(_, busy)| *busy = Busy::Elsewhere(until)))
+                }
+                None => _ = self.tasks.busy.remove(&key),
+            }
+        }
+        let order = Order { cursor, is_recovering: !state.webhook.recoveries.is_empty() };
+        let is_busy = |key| self.tasks.busy.contains_key(&key);
+        let mut plan = plan(&heads, is_busy, conditions, order, self.progress.last_turn, now);
+        let probe = probe.filter(|probe| {
+            !is_busy(probe.key) && plan.chores.iter().chain(&plan.ready).all(|it| it.key != probe.key)
+        });
+        plan.ready.splice(0..0, probe);
+
+        // After a hold, the rate starts low. It rises for as long as there is a backlog to catch up on.
+        let is_held = conditions.paused || conditions.held_until.is_some();
+        let has_backlog = !plan.ready.is_empty() || self.tasks.count(|busy| busy == Busy::Preparing) > 0;
+        let succeeded =
+            self.tasks.tally.succeeded - std::mem::replace(&mut self.ramped, self.tasks.tally.succeeded);
+        self.progress.ramp = match self.progress.ramp {
+            _ if conditions.ordered || conditions.is_down => None,
+            _ if is_held || conditions.round != self.progress.round => Some(0),
+            ramp => ramp.filter(|_| has_backlog).map(|before| before.saturating_add(succeeded)),
+        };
+        (self.progress.round, self.progress.cursor) = (conditions.round, cursor);
+        // Adding ln 2 for each success doubles the rate each second.
+        let ramp_rate = self
+            .progress
+            .ramp
+            .map(|successes| RAMP_START + (f64::from(successes) * std::f64::consts::LN_2) as u32);
+        self.backlog.pacer.set_rate(state.webhook.rate_limit.into_iter().chain(ramp_rate).min());
+
+        let premises = Premises {
+            settings: state.webhook.condition,
+            is_down: conditions.is_down,
+            gives_up: self.troubled_for() >= work::GIVE_UP_AFTER,
+            pause_after_error: self.pause_after_error(),
+        };
+        let room_for_chores = CHORES_AT_ONCE.saturating_sub(self.tasks.count(|busy| busy == Busy::Chore));
+        plan.chores.iter().take(room_for_chores).for_each(|entry| self.tasks.start(*entry, premises, None));
+        let mut next = Next { soon: self.give_turns(&state, &plan.ready, probe, premises), later: plan.next };
+
+        self.reads_log = log.map_or(self.reads_log, |ahead| ahead != LogAhead::Nothing) || plan.needs_log;
+        match log {
+            Some(LogAhead::Hole) => next.later = earliest([next.later, Some(now + POLL)]),
+            _ if plan.needs_log || log == Some(LogAhead::More) => next.soon = Some(now),
+            _ => {}
+        }
+        let probe_at = look::next_probe(&self.progress, &heads, conditions, now).map(|at| at.max(now + POLL));
+        let left_until = self.tasks.busy.values().map(|(_, busy)| busy.until());
+        next.later = earliest(left_until.chain([next.later, probe_at]));
+        self.state = Some(state);
+        next
+    }
+
+    /// Starts as many as the window, the pace and the room allow. Returns when more might start.
+    fn give_turns(
+        &mut self,
+        state: &WebhookState,
+        ready: &[Entry],
+        probe: Option<Entry>,
+        premises: Premises,
+    ) -> Option<Timestamp> {
+        let (context, now) = (self.backlog.context, self.app.now());
+        let places = state.webhook.window().saturating_sub(self.tasks.count(|busy| busy != Busy::Chore));
+        let (turns, next_turn) =
+            self.backlog.pacer.turns(now, self.tasks.count(|busy| busy == Busy::Preparing));
+        for (started, entry) in ready.iter().enumerate() {
+            if started == places || context.is_stopping() {
+                return None;
+            }
+            if started == turns {
+                return Some(next_turn);
+            }
+            let Some(room) = context.room.reserve(state, entry.payload_bytes) else {
+                return Some(now + POLL);
+            };
+            let is_probe = Some(*entry) == probe;
+            if is_probe {
+                self.progress.probed_at = now;
+            }
+            self.progress.last_turn = entry.section;
+            self.tasks.start(
+                *entry,
+                Premises { is_down: premises.is_down && !is_probe, ..premises },
+                Some(room),
+            );
+        }
+        // There may be more behind the heads that were read.
+        (ready.len() >= look::HEAD / 2).then_some(now)
+    }
+
+    fn troubled_for(&self) -> Duration {
+        self.progress.troubled_since.map_or(Duration::ZERO, |since| self.app.now().since(since))
+    }
+
+    fn pause_after_error(&self) -> Duration {
+        self.troubled_for().clamp(Duration::from_secs(1), Duration::from_secs(60))
+    }
+
+    /// Lets go of the lease once no request is still to start, since the next runner could not pace those.
+    async fn hand_over(&mut self, lease: Run, due: Option<Timestamp>) -> Result<()> {
+        let (app, tenant) = (self.app, self.backlog.tenant);
+        while self.tasks.has_unstarted() {
+            self.tasks.advance().await;
+        }
+        let has_news = self.tasks.collect().await;
+        if self.is_erased {
+            return self.tasks.during(lease.forget(app)).await;
+        }
+        let tally = self.tasks.tally;
+        if let Some(state) = &self.state
+            && state.health.slow
+            && tally.requests > 0
+            && tally.quick * 10 >= tally.requests * 9
+        {
+            mark!("a slow receiver is quick again");
+            self.tasks.during(health::set_slow(app, tenant, &state.webhook, false)).await;
+        }
+
+        let mut progress = std::mem::take(&mut self.progress);
+        let open = self
+            .tasks
+            .busy
+            .iter()
+            .filter(|(_, (_, busy))| matches!(busy, Busy::Sending | Busy::Elsewhere(_)));
+        progress.open = open.map(|(key, (section, _))| (*key, *section)).collect();
+        progress.next_send_micros = self.backlog.pacer.next_micros();
+        progress.troubled_since = (tally.errors > 0).then(|| progress.troubled_since.unwrap_or(app.now()));
+        let (due, is_deleted) =
+            (has_news.then(|| app.now()).or(due), self.state.as_ref().is_some_and(|it| it.webhook.deleted));
+        self.tasks.during(lease.finish(app, progress, due, is_deleted)).await
+    }
+}

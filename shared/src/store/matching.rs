@@ -1,0 +1,92 @@
+//! Which events are for which webhooks. Read the events first and the webhooks second: an edit that the
+//! second read misses then holds only for later events.
+
+use super::log::Logged;
+use super::{layout, table};
+use crate::domain::filter::Document;
+use crate::domain::ids::Generation;
+use crate::domain::matching::Matching;
+use crate::domain::webhook::Webhook;
+use crate::ports::{Condition, Item, Range};
+use crate::{App, Result, mark};
+
+/// Which of a webhook's settings to match by.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rule {
+    /// Those under which the event was published.
+    AsPublished,
+    /// The same, for the events that it missed only by being inactive.
+    Missed,
+    /// The present ones.
+    AsNow,
+}
+
+/// Keeps a version that is about to be replaced, for as long as its events last.
+pub(super) async fn keep(app: &App, generation: Generation, webhook: u32, old: &Matching) -> Result<()> {
+    let Some(after) = old.after else { return Ok(()) };
+    let item = Item::of(app, layout::earlier_matching(generation, webhook, after, old.version), old);
+    table::put(app, item.expiring(app, app.now() + app.settings.retention), Condition::Always).await.map(drop)
+}
+
+/// In the order of `events`. A payload is read once, and only for a filter.
+pub async fn matches<'a>(
+    app: &App,
+    generation: Generation,
+    events: &'a [Logged],
+    webhooks: &'a [Webhook],
+    rule: Rule,
+) -> Result<Vec<(&'a Logged, &'a Webhook)>> {
+    let seqs = events.iter().map(|logged| logged.event.seq);
+    let (Some(first), Some(last)) = (seqs.clone().min(), seqs.max()) else { return Ok(Vec::new()) };
+    let earlier = webhooks.iter().map(|webhook| async move {
+        let is_enough =
+            rule == Rule::AsNow || webhook.matching.had_begun_at(first) || last <= webhook.created_seq;
+        if is_enough {
+            Ok(Vec::new())
+        } else {
+            earlier_versions(app, generation, webhook.number, first, last).await
+        }
+    });
+    let earlier = table::concurrently(earlier.collect()).await?;
+
+    let mut found = Vec::new();
+    for logged in events {
+        let seq = logged.event.seq;
+        let candidates = webhooks.iter().zip(&earlier).filter_map(|(webhook, earlier)| {
+            let mut versions = [&webhook.matching].into_iter().chain(earlier);
+            let version = match rule {
+                Rule::AsPublished => versions.find(|it| it.had_begun_at(seq)).filter(|it| it.active),
+                Rule::Missed => versions.find(|it| it.had_begun_at(seq)).filter(|it| !it.active),
+                Rule::AsNow => versions.next().filter(|_| seq > webhook.created_seq),
+            };
+            version.filter(|version| version.subscribes_to(&logged.event)).map(|version| (webhook, version))
+        });
+        let candidates: Vec<_> = candidates.collect();
+        let has_filter = candidates.iter().any(|(_, version)| !version.filter.is_empty());
+        let data = if has_filter { logged.payload(app, generation).await? } else { None }.unwrap_or_default();
+        let mut document = Document::new(&data);
+        let passing = candidates.into_iter().filter(|(_, version)| version.filter.matches(&mut document));
+        found.extend(passing.map(|(webhook, _)| (logged, webhook)));
+    }
+    Ok(found)
+}
+
+/// Those that held for the events from `first` to `last`, newest first.
+async fn earlier_versions(
+    app: &App,
+    generation: Generation,
+    webhook: u32,
+    first: u64,
+    last: u64,
+) -> Result<Vec<Matching>> {
+    mark!("an event is matched by an earlier version");
+    let key = |after, version| layout::earlier_matching(generation, webhook, after, version);
+    let mut range = Range::between(key(0, 0), key(last - 1, u32::MAX), 4).descending();
+    loop {
+        let versions = table::query::<Matching>(app, &range).await?;
+        if versions.len() < range.limit || versions.iter().any(|version| version.had_begun_at(first)) {
+            return Ok(versions.into_iter().map(|version| version.value).collect());
+        }
+        range.limit *= 8;
+    }
+}
