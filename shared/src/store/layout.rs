@@ -116,6 +116,10 @@ pub fn counter(generation: Generation) -> Key {
     Key::new(format!("n/{generation}"), "-")
 }
 
+pub fn milestone(generation: Generation, seq: u64) -> Key {
+    Key::new(counter(generation).partition, format!("m/{}", seq_sort(seq)))
+}
+
 pub fn log_stripe(generation: Generation, stripe: u64) -> String {
     partition(LOG, generation, stripe)
 }

@@ -42,6 +42,10 @@ impl VirtualClock {
         self.now.fetch_add(millis, SeqCst);
     }
 
+    pub fn step_back(&self, millis: u64) {
+        self.now.fetch_sub(millis, SeqCst);
+    }
+
     pub fn advance_to(&self, millis: u64) {
         self.now.fetch_max(millis, SeqCst);
     }

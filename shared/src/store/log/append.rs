@@ -7,6 +7,7 @@ use futures_util::future::{join, join3};
 
 use super::counter::{self, Numbers};
 use super::find::{self, Claim};
+use super::milestone;
 use super::payload::{self, Chunks};
 use super::slot::{self, Logged};
 use crate::domain::event::{Draft, Event};
@@ -153,8 +154,10 @@ async fn fill_slots(
     let unused: Vec<_> =
         (numbers.first..).zip(&written).filter(|(_, written)| !**written).map(|(seq, _)| seq).collect();
     app.metrics.events_published.add((count - unused.len()) as u64);
-    // This only spares readers a wait: they seal what is left.
-    if let Err(error) = slot::seal(app, generation, &unused, numbers.stamp).await {
+    // These only spare readers time: they seal what is left.
+    let sealing = slot::seal(app, generation, &unused, numbers.stamp, false);
+    let (sealed, noted) = join(sealing, milestone::note(app, generation, numbers, count)).await;
+    if let Err(error) = sealed.and(noted) {
         app.report(&error);
     }
     outcome

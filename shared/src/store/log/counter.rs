@@ -17,6 +17,13 @@ pub(super) struct Stamp {
     pub until: Timestamp,
 }
 
+impl Stamp {
+    /// A retention that has been lowered applies to older numbers too.
+    pub fn has_expired(self, app: &App) -> bool {
+        self.until.min(self.at + app.settings.retention) <= app.now()
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Head {
     pub latest: u64,

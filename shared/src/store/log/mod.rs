@@ -6,6 +6,7 @@
 mod append;
 mod counter;
 mod find;
+mod milestone;
 mod payload;
 mod read;
 mod slot;

@@ -1,10 +1,12 @@
 //! Reading the log in order, so that no event can ever appear behind a reader.
+//!
+//! A reader passes only a slot that is filled, sealed or expired.
 
 use std::time::Duration;
 
 use super::counter::{self, Head, Stamp};
-use super::find;
 use super::slot::{self, Logged, Slot, Toward};
+use super::{find, milestone};
 use crate::domain::tenant::Tenant;
 use crate::time::Timestamp;
 use crate::{App, Result};
@@ -15,8 +17,8 @@ const PAGE_BYTES: usize = 2 << 20;
 const GRACE: Duration = Duration::from_secs(2);
 /// The same inside a batch, whose publisher would have to fail instead.
 const BATCH_GRACE: Duration = Duration::from_secs(20);
-/// A publisher that is still at work holds one of the last numbers of a gap.
-const MAX_SEALED: u64 = 2000;
+/// A longer gap takes several rounds, or calls.
+const ROUND_SEALS: u64 = 200;
 /// Bounds what is read in vain when the page fills up with bytes.
 const ROUND_SLOTS: usize = 128;
 /// Bounds one call's work where the log is mostly seals and gaps.
@@ -112,7 +114,7 @@ fn take_run(page: &mut Page, slots: Vec<Slot>, now: Timestamp) -> bool {
             break;
         }
         expired = slot.stamp().until <= now;
-        page.truncated |= expired;
+        page.truncated |= expired || slot.is_maybe_expired();
         if slot.into_event().filter(|_| !expired).is_some_and(|logged| !page.push(logged)) {
             break;
         }
@@ -122,7 +124,7 @@ fn take_run(page: &mut Page, slots: Vec<Slot>, now: Timestamp) -> bool {
 }
 
 /// Deals with the empty slots after `page.next`: skips them if they have expired, waits if they are
-/// young, and else seals them for the next round to pass.
+/// young, and else seals the first of them and passes those.
 async fn cross_gap(app: &App, tenant: &Tenant, head: Head, page: &mut Page) -> Result<()> {
     let (generation, now) = (tenant.generation, app.now());
     // The gap's numbers were taken before those of whatever follows it, which may be the counter itself.
@@ -133,39 +135,52 @@ async fn cross_gap(app: &App, tenant: &Tenant, head: Head, page: &mut Page) -> R
                 let stamp = Stamp { at: event.created_at, until: event.expires_at };
                 (event.seq - 1, stamp, Some(previous_expiry.unwrap_or(stamp.until)))
             }
-            Some(Slot::Seal { seq, stamp }) => (seq - 1, stamp, None),
+            Some(Slot::Seal { seq, stamp, .. }) => (seq - 1, stamp, None),
             None => (head.latest, head.stamp, Some(head.stamp.until)),
         };
     if last == page.next {
         return Ok(());
     }
-    if last_expiry.unwrap_or(stamp.until).min(stamp.at + app.settings.retention) <= now {
+    if (Stamp { until: last_expiry.unwrap_or(stamp.until), ..stamp }).has_expired(app) {
         (page.next, page.truncated) = (last.min(head.latest), true);
         return Ok(());
     }
 
-    let is_within = |grace, since: Timestamp| since >= app.settings.sole_process_since && now < since + grace;
-    page.waiting = is_within(GRACE, stamp.at);
+    page.waiting = is_worth_waiting(app, stamp.at, GRACE);
     if page.waiting {
         return Ok(());
     }
     let before = slot::nearest(app, generation, page.next, Toward::Earlier).await?;
-    page.waiting = matches!(&before, Some(Slot::Event(before))
-        if before.followed && before.event.seq == page.next && is_within(BATCH_GRACE, before.event.created_at));
+    page.waiting = matches!(&before, Some(Slot::Event(before)) if before.followed
+        && before.event.seq == page.next && is_worth_waiting(app, before.event.created_at, BATCH_GRACE));
     if page.waiting {
         return Ok(());
     }
 
     // The log expires from its start, so with anything alive before it, a gap is all holes. Without,
-    // it may hold expired events, and seals that have expired make each reader say so.
+    // it may begin with expired events.
     let first_expiry = tenant.first_expiry.min(tenant.created_at + app.settings.retention);
     let is_all_holes = now < first_expiry
         || last == page.next + 1 && last_expiry.is_some()
-        || before.is_some_and(|before| before.stamp().until > now);
-    let stamp = if is_all_holes { stamp } else { Stamp { until: Timestamp::EPOCH, ..stamp } };
-    let skipped_to = page.next.max(last.saturating_sub(MAX_SEALED));
-    slot::seal(app, generation, &(skipped_to + 1..=last).collect::<Vec<_>>(), stamp).await?;
-    page.truncated |= !is_all_holes && skipped_to > page.next;
-    page.next = skipped_to.min(head.latest);
+        || before.is_some_and(|before| before.stamp().until > now && !before.is_maybe_expired());
+    let last = last.min(head.latest);
+    if !is_all_holes
+        && let Some(seq) = milestone::expired_within(app, generation, page.next + 1, last).await?
+    {
+        (page.next, page.truncated) = (seq, true);
+        return Ok(());
+    }
+    let seqs: Vec<_> = (page.next + 1..=last.min(page.next + ROUND_SEALS)).collect();
+    let sealed = slot::seal(app, generation, &seqs, stamp, !is_all_holes).await?;
+    page.truncated |= !is_all_holes && sealed > 0;
+    page.next += sealed;
     Ok(())
+}
+
+/// Whether a publisher that took its number at `taken` may be about to write. A time that is far ahead
+/// comes from a clock that has since stepped back, and tells nothing.
+fn is_worth_waiting(app: &App, taken: Timestamp, grace: Duration) -> bool {
+    let (now, started) = (app.now(), app.settings.sole_process_since);
+    let has_died = taken < started && started <= now;
+    !has_died && now < taken + grace && taken < now + grace
 }

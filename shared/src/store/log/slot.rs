@@ -44,6 +44,9 @@ pub(super) enum Slot {
     Seal {
         seq: u64,
         stamp: Stamp,
+        /// An event that has expired and gone may have had it, so readers report `truncated`.
+        #[serde(default, skip_serializing_if = "is_default")]
+        maybe_expired: bool,
     },
 }
 
@@ -82,6 +85,10 @@ impl Slot {
             Self::Event(logged) => Some(logged),
             Self::Seal { .. } => None,
         }
+    }
+
+    pub fn is_maybe_expired(&self) -> bool {
+        matches!(self, Self::Seal { maybe_expired: true, .. })
     }
 
     pub fn seq(&self) -> u64 {
@@ -169,16 +176,25 @@ pub(super) async fn bisect(
 }
 
 /// Seals empty slots from the lowest up, and stops at a group of which one has been filled meanwhile.
-/// So a batch that has filled its first slot keeps the rest.
-pub(super) async fn seal(app: &App, generation: Generation, seqs: &[u64], stamp: Stamp) -> Result<()> {
+/// So a batch that has filled its first slot keeps the rest. Returns how many it sealed.
+pub(super) async fn seal(
+    app: &App,
+    generation: Generation,
+    seqs: &[u64],
+    stamp: Stamp,
+    maybe_expired: bool,
+) -> Result<u64> {
+    let mut sealed = 0;
     for group in seqs.chunks(MAX_TRANSACTION_WRITES) {
         let seal = |&seq: &u64| {
-            let item = Item::of(app, layout::slot(generation, seq), &Slot::Seal { seq, stamp });
+            let item =
+                Item::of(app, layout::slot(generation, seq), &Slot::Seal { seq, stamp, maybe_expired });
             Write::Put(item.expiring(app, stamp.until.max(app.now())), Condition::Absent)
         };
         if !table::commit(app, group.iter().map(seal).collect()).await? {
             break;
         }
+        sealed += group.len() as u64;
     }
-    Ok(())
+    Ok(sealed)
 }

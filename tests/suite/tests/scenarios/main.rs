@@ -7,6 +7,7 @@ mod custom_profiles;
 mod deliveries;
 mod egress;
 mod erasure;
+mod gaps;
 mod health;
 mod limits;
 mod matching;
