@@ -1,5 +1,7 @@
 //! The catalog of event types.
 
+use std::time::Instant;
+
 use axum::http::StatusCode;
 use hookwell_shared::Error;
 use hookwell_shared::domain::credential::Credential;
@@ -76,7 +78,7 @@ pub async fn put_event_type(call: Call) -> Reply<EventTypeView> {
     let compiled = schema.as_ref().map(|schema| Schema::compile(schema.get())).transpose()?;
     if let Some(example) = example.as_ref().map(|example| example.get().as_bytes()) {
         event::check_data("example", example)?;
-        compiled.map(|schema| schema.check("example", example)).transpose()?;
+        compiled.map(|schema| schema.check("example", example, Instant::now())).transpose()?;
     }
     let listed =
         EventType { name, listed: true, description, schema, example, poll_only: poll_only.unwrap_or(false) };

@@ -1,6 +1,7 @@
 //! Publishing events.
 
 use std::collections::HashMap;
+use std::time::Instant;
 
 use axum::Json;
 use axum::http::StatusCode;
@@ -157,7 +158,7 @@ async fn apply_catalog(call: &mut Call, form: Form, drafts: &mut [Draft]) -> Res
     let names: Vec<_> = types.iter().map(String::as_str).collect();
     let listings = catalog::get(&mut call.reader, &call.app, &names).await?;
 
-    let mut unlisted = indexmap::IndexMap::new();
+    let (mut unlisted, began) = (indexmap::IndexMap::new(), Instant::now());
     for (index, (draft, kind)) in drafts.iter_mut().zip(type_of).enumerate() {
         let Some(listing) = &listings[kind] else {
             unlisted.entry(kind).or_insert_with(|| draft.name.clone());
@@ -166,7 +167,7 @@ async fn apply_catalog(call: &mut Call, form: Form, drafts: &mut [Draft]) -> Res
         let rules = call.validators.rules(listing)?;
         draft.poll_only = rules.poll_only;
         if let Some(schema) = &rules.schema {
-            schema.check("data", &draft.data).map_err(|error| form.locate(index, error))?;
+            schema.check("data", &draft.data, began).map_err(|error| form.locate(index, error))?;
         }
     }
     Ok(unlisted.into_values().collect())

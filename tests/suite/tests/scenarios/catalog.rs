@@ -85,10 +85,85 @@ async fn only_the_admin_key_sees_unlisted_types(w: &mut World) {
     anyone.put(ORDER_PAID, json!({})).await.refused(401, "");
 }
 
+/// An expression tree of three kinds of node. `more` goes into each kind.
+fn tree_schema(keyword: &str, more: &Value) -> Value {
+    let kind = |name: &str| {
+        let properties = json!({ "args": { "items": { "$ref": "#/$defs/node" } }, "op": { "const": name } });
+        merged(json!({ "type": "object", "properties": properties, "required": ["op"] }), more.clone())
+    };
+    json!({
+        "properties": { "rule": { "$ref": "#/$defs/node" } },
+        "$defs": { "node": { keyword: [kind("and"), kind("or"), kind("not")] } },
+    })
+}
+
+fn tree(depth: usize, leaf: &str) -> String {
+    let (open, close) = (r#"{"op":"and","args":["#.repeat(depth), "]}".repeat(depth));
+    format!(r#"{{"rule":{open}{{"op":"{leaf}"}}{close}}}"#)
+}
+
+async fn set_schema(w: &World, schema: Value) {
+    let answer = w.api.put(ORDER_PAID, json!({ "schema": schema })).await;
+    assert!(matches!(answer.status, 200 | 201), "{}", answer.text);
+}
+
+/// The best of a few tries, so that a busy machine does not fail it.
+async fn post_within(w: &World, millis: u128, data: &str) -> Response {
+    let mut times = Vec::new();
+    for _ in 0..5 {
+        let start = std::time::Instant::now();
+        let answer = w.api.post_data(data).await;
+        times.push(start.elapsed());
+        if start.elapsed().as_millis() < millis {
+            return answer;
+        }
+    }
+    panic!("it took {times:?}");
+}
+
+async fn a_recursive_schema_is_checked_quickly_and_names_the_place(w: &mut World) {
+    for keyword in ["oneOf", "anyOf"] {
+        for more in [json!({}), json!({ "unevaluatedProperties": false })] {
+            set_schema(w, tree_schema(keyword, &more)).await;
+            for depth in [12, 60] {
+                post_within(w, 100, &tree(depth, "adn")).await.refused(400, "data/rule: ");
+                post_within(w, 1000, &tree(depth, "and")).await.is(202);
+            }
+        }
+    }
+}
+
+async fn a_schema_that_doubles_at_each_reference_is_checked_quickly(w: &mut World) {
+    for keyword in ["oneOf", "anyOf", "allOf"] {
+        let mut levels = json!({ "40": { "type": "string" } });
+        for level in 0..40 {
+            let next = json!({ "$ref": format!("#/$defs/{}", level + 1) });
+            levels[level.to_string()] = json!({ keyword: [next, next] });
+        }
+        let schema = json!({ "$ref": "#/$defs/0", "$defs": levels, "unevaluatedProperties": false });
+        set_schema(w, schema).await;
+        for data in ["1", r#"{"a":1}"#] {
+            post_within(w, 1000, data).await.refused(400, "data");
+        }
+        post_within(w, 1000, r#""text""#).await.is(if keyword == "oneOf" { 400 } else { 202 });
+    }
+}
+
+async fn a_large_payload_is_checked_to_its_end(w: &mut World) {
+    w.api.put(ORDER_PAID, json!({ "schema": order_schema() })).await.is(201);
+    let items = r#"{"price":1},"#.repeat(80_000);
+    w.api.post_data(&format!(r#"{{"items":[{items}{{}}]}}"#)).await.is(202);
+    let bad = format!(r#"{{"items":[{items}{{"price":""}}]}}"#);
+    w.api.post_data(&bad).await.refused(400, "data/items/80000/price: ");
+}
+
 on_both_back_ends!(
     an_entry_is_put_listed_replaced_and_deleted,
     a_schema_is_enforced_from_its_answer_on_and_names_the_place,
     a_bad_entry_is_refused_and_no_outside_ref_is_fetched,
     a_poll_only_event_reaches_readers_and_no_webhook,
     only_the_admin_key_sees_unlisted_types,
+    a_recursive_schema_is_checked_quickly_and_names_the_place,
+    a_schema_that_doubles_at_each_reference_is_checked_quickly,
+    a_large_payload_is_checked_to_its_end,
 );
