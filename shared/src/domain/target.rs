@@ -32,6 +32,7 @@ impl Target {
     pub fn parse(text: &str, policy: &AddressPolicy) -> Result<Self> {
         let text = text.trim();
         check::label("url", text, 1..=MAX_URL_CHARACTERS)?;
+        check_login_is_escaped(text)?;
         let mut url = Url::parse(text).map_err(|error| {
             Error::invalid("url", format!("{error}; write it like https://example.com/hooks"))
         })?;
@@ -99,6 +100,29 @@ pub fn check_host(url: &Url, policy: &AddressPolicy) -> Result<Reach, String> {
 
 pub fn refusal(host: &str, reason: &str) -> String {
     format!("{host} is {reason}; use a public https URL, or have the operator allow its range")
+}
+
+/// A `#`, `?`, `/` or `\` in a login ends the host early. The user name would be taken for the host, and the
+/// password stored and shown as a port and a path.
+fn check_login_is_escaped(text: &str) -> Result<()> {
+    let after_scheme = text.split_once(':').map_or(text, |(_, rest)| rest).trim_start_matches(['/', '\\']);
+    let (authority, rest) =
+        after_scheme.split_at(after_scheme.find(['#', '?', '/', '\\']).unwrap_or(after_scheme.len()));
+    let address = authority.rsplit('@').next().unwrap_or_default();
+    if !rest.contains('@') || address.starts_with('[') {
+        return Ok(());
+    }
+    let (host, port) = address.split_once(':').map_or((address, None), |(host, port)| (host, Some(port)));
+    let looks_like_host = host.contains('.') || host.eq_ignore_ascii_case("localhost");
+    let has_bad_port = port.is_some_and(|port| port.parse::<u16>().is_err());
+    if !looks_like_host && authority != host || has_bad_port || rest.starts_with('#') {
+        return Err(Error::invalid(
+            "url",
+            "its user name or password must be escaped: write `#` as %23, `?` as %3F, `/` as %2F and `\\` as %5C. \
+             If it has no login, write `@` as %40",
+        ));
+    }
+    Ok(())
 }
 
 /// Refuses the few legal URLs that the HTTP client would change unseen.

@@ -100,6 +100,45 @@ async fn a_custom_header_replaces_a_default_one(w: &mut World) {
     assert_eq!((request.header("user-agent"), request.header("accept")), ("Mine/1", "text/plain"));
 }
 
+async fn a_password_that_would_be_read_as_a_port_or_path_is_refused_unshown(w: &mut World) {
+    let host = format!("127.0.0.1:{}", w.receiver.port);
+    for login in [
+        "user:12#secret",
+        "user:12?secret",
+        "user:12/secret",
+        "user:12\\secret",
+        "user:#secret",
+        "user:secret#12",
+        "user:p@ss#secret",
+        "user:p@ss/secret",
+        "token#secret",
+        "first.last:12#secret",
+        "first.last:/secret",
+        "first.last:secret/12",
+        "me@example.test:12#secret",
+    ] {
+        let url = format!("https://{login}@{host}/h");
+        let answer = w.api.put("webhooks/h?dryRun=true", json!({ "url": url })).await;
+        answer.refused(400, "%23");
+        assert!(!answer.text.contains("secret"), "{}", answer.text);
+    }
+    for url in [
+        format!("http://{host}/@me?to=a@b.test#c@d"),
+        format!("http://u:p@{host}/@me"),
+        format!("http://localhost:{}/h?to=a@b.test", w.receiver.port),
+        format!("http://[::1]:{}/@me", w.receiver.port),
+        "https://receiver:8443/%40me".into(),
+        "https://receiver/@me".into(),
+    ] {
+        w.api.put("webhooks/h?dryRun=true", json!({ "url": url })).await.is(201);
+    }
+
+    w.hook("h", json!({ "url": format!("http://user:12%23secret@{host}/h") })).await;
+    w.api.publish_one().await;
+    w.settle().await;
+    assert_eq!(w.receiver.only("/h").header("authorization"), "Basic dXNlcjoxMiNzZWNyZXQ=");
+}
+
 on_both_back_ends!(
     a_url_password_becomes_basic_auth_and_is_never_shown,
     path_and_query_are_sent_as_written,
@@ -109,4 +148,5 @@ on_both_back_ends!(
     a_mask_does_not_carry_a_hidden_value_to_a_new_origin,
     a_legal_url_is_never_silently_rewritten,
     a_custom_header_replaces_a_default_one,
+    a_password_that_would_be_read_as_a_port_or_path_is_refused_unshown,
 );
