@@ -11,10 +11,11 @@ use std::time::Duration;
 
 use frame::{Frame, Request};
 use futures_util::future::join_all;
+use hookwell_shared::domain::check;
 use hookwell_shared::domain::credential::{Access, Presented, unauthorized};
 use hookwell_shared::domain::ids::MAX_SEQ;
 use hookwell_shared::domain::task::{Envelope, Task};
-use hookwell_shared::domain::{check, tenant};
+use hookwell_shared::domain::tenant::{self, Tenant};
 use hookwell_shared::ports::{Received, Sockets};
 use hookwell_shared::store::connections::{self, Connection};
 use hookwell_shared::store::{Reader, tenants};
@@ -53,7 +54,7 @@ impl Streams {
             (Some(own), _) => own,
             (None, Some(id)) => {
                 tenant::check_id(id)?;
-                tenants::open(app, id).await?
+                tenants::get(&mut Reader::fresh(), app, id).await?.unwrap_or_else(|| Tenant::unused(id))
             }
             (None, None) => return Err(Error::invalid("tenant", "add `?tenant=ID` to the URL")),
         };
@@ -148,7 +149,9 @@ impl Streams {
                 "a connection subscribes once; open another to start elsewhere",
             ));
         }
-        connections::listen(app, id, connection.state()).await?;
+        if !connection.state().awaits_tenant() {
+            connections::listen(app, id, connection.state()).await?;
+        }
         work::queue(app, &connection.state().tenant, Task::Push { connection: id.to_owned(), check: false })
             .await
     }

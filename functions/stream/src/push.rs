@@ -17,6 +17,8 @@ use crate::frame::{Frame, MAX_FRAME_BYTES};
 const PAGE: usize = 100;
 const RUN_TIME: Duration = Duration::from_secs(15);
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
+/// Fan-out cannot wake a connection whose tenant does not exist yet, so that one keeps looking.
+const LOOK_FOR_TENANT: Duration = Duration::from_secs(2);
 
 pub fn lost_place() -> Error {
     Error::refused(503, "reconnect", "connect again, and subscribe with the last `seq` that you saw")
@@ -53,6 +55,13 @@ async fn catch_up(
     let app = &*streams.app;
     let (mut credential, tenant) = verify(app, connection.state()).await?;
     let Some(cursor) = connection.state().cursor else { return Ok(None) };
+    if tenant.generation != connection.state().tenant.generation {
+        // In this order, a crash between the two is mended by the message coming again.
+        connection.state_mut().tenant = tenant.reference();
+        connections::listen(app, id, connection.state()).await?;
+        connection.release(app).await?;
+        return Ok(Some(app.now()));
+    }
     let mut page = log::read(app, &tenant, cursor, PAGE).await?;
     let has_news = |page: &log::Page, connection: &Connection| {
         Some(page.next) != connection.cursor || !connection.caught_up && page.next >= page.latest
@@ -83,6 +92,8 @@ async fn catch_up(
     }
     let wait = if has_news(&page, connection.state()) {
         Some(Duration::ZERO)
+    } else if connection.state().awaits_tenant() {
+        Some(LOOK_FOR_TENANT)
     } else {
         (page.next < page.latest).then_some(LOOK_AGAIN)
     };
@@ -95,7 +106,14 @@ async fn verify(app: &App, connection: &Connection) -> Result<(Credential, Tenan
     if connection.closes_at <= app.now() {
         return Err(lost_place());
     }
-    let tenant = if own.is_some() { own } else { tenants::living(app, &connection.tenant).await? };
+    let id = &connection.tenant.id;
+    let tenant = match own {
+        Some(own) => Some(own),
+        None if connection.awaits_tenant() => {
+            tenants::get(&mut Reader::fresh(), app, id).await?.or_else(|| Some(Tenant::unused(id)))
+        }
+        None => tenants::living(app, &connection.tenant).await?,
+    };
     Ok((credential, tenant.ok_or_else(|| unauthorized("this tenant has been erased"))?))
 }
 

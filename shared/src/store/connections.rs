@@ -8,6 +8,7 @@ use super::layout;
 use super::lease::Leased;
 use super::table::{self, ALL};
 use crate::domain::credential::Presented;
+use crate::domain::ids::Generation;
 use crate::domain::tenant::TenantRef;
 use crate::ports::{Condition, Item, Key, Range};
 use crate::time::Timestamp;
@@ -27,6 +28,13 @@ pub struct Connection {
     /// All up to here has been sent. `None` until the client subscribes.
     pub cursor: Option<u64>,
     pub caught_up: bool,
+}
+
+impl Connection {
+    /// Its tenant did not exist when it last looked, and reading makes none.
+    pub fn awaits_tenant(&self) -> bool {
+        self.tenant.generation == Generation::NONE
+    }
 }
 
 pub async fn create(app: &App, id: &str, connection: Connection) -> Result<()> {

@@ -40,9 +40,17 @@ async fn a_stream_replays_then_goes_live(w: &mut World) {
 async fn a_stream_may_start_before_the_tenants_first_use(w: &mut World) {
     w.subscribe("c", ADMIN_KEY, 0).await;
     w.settle().await;
+    w.run_for(MINUTE).await;
+    w.api.publish_one().await;
+    w.run_for(2 * SECOND).await;
+    assert_eq!(outline(w, "c"), "caughtUp 0, 1");
     w.api.publish_one().await;
     w.settle().await;
-    assert_eq!(outline(w, "c"), "caughtUp 0, 1");
+    assert_eq!(outline(w, "c"), "caughtUp 0, 1, 2");
+
+    w.api.delete("").await.is(202);
+    w.run_for(5 * SECOND).await;
+    assert!(w.gateway.is_closed("c"));
     w.drain().await;
 }
 
@@ -74,6 +82,7 @@ async fn a_client_sees_every_event_of_twelve_racing_publishers_once(w: &mut Worl
 }
 
 async fn repeated_records_and_messages_repeat_no_frame(w: &mut World) {
+    w.api.put("", json!({})).await.is(200);
     w.subscribe("c", ADMIN_KEY, 0).await;
     w.settle().await;
     w.api.publish_many(3).await;
@@ -195,6 +204,7 @@ async fn no_event_follows_a_revocation(w: &mut World) {
 }
 
 async fn a_tenant_with_no_connection_costs_no_message(w: &mut World) {
+    w.api.put("", json!({})).await.is(200);
     for connection in ["polite", "vanished"] {
         w.subscribe(connection, ADMIN_KEY, 0).await;
     }
@@ -208,6 +218,39 @@ async fn a_tenant_with_no_connection_costs_no_message(w: &mut World) {
     w.api.publish_one().await;
     w.drain().await;
     assert_eq!((w.queue_trips(), w.gateway.events("polite").len()), (before, 0));
+}
+
+async fn no_read_makes_a_tenant(w: &mut World) {
+    let key = w.api.post("/v1/keys", json!({ "name": "k", "scopes": ["read"] })).await.is(201);
+    w.api.publish_one().await;
+    w.api.delete("").await.is(202);
+    w.drain().await;
+
+    let document = w.api.get("/v1/openapi.json").await.is(200);
+    let subscribe = r#"{"type":"subscribe","since":0}"#;
+    for tenant in ["acme", "unused"] {
+        for (path, _) in
+            document["paths"].as_object().unwrap().iter().filter(|(_, item)| item["get"].is_object())
+        {
+            let answer = w
+                .api
+                .get(&path.replace("{tenant}", tenant).replace("{seq}", "1").replace(['{', '}'], ""))
+                .await;
+            assert!(matches!(answer.status, 200 | 404), "{path}: {}", answer.text);
+        }
+        let hook = json!({ "url": w.receiver.url("/h") });
+        w.api.tenant(tenant).put("webhooks/h?dryRun=true", hook).await.is(201);
+        w.streams.connect(tenant, Some(tenant), None, key["token"].as_str()).await.unwrap();
+        w.streams.message(tenant, subscribe).await.unwrap();
+    }
+    w.run_for(10 * SECOND).await;
+    assert_eq!(w.api.list("/v1/tenants").await, [""; 0]);
+    assert_eq!([outline(w, "acme"), outline(w, "unused")], ["caughtUp 0"; 2]);
+
+    w.api.delete(&format!("/v1/keys/{}", text(&key["id"]))).await.is(204);
+    w.run_for(5 * SECOND).await;
+    assert!(w.gateway.is_closed("acme") && w.gateway.is_closed("unused"));
+    w.drain().await;
 }
 
 on_both_back_ends!(
@@ -224,4 +267,5 @@ on_both_back_ends!(
     a_revoked_or_expired_token_ends_its_quiet_stream,
     no_event_follows_a_revocation,
     a_tenant_with_no_connection_costs_no_message,
+    no_read_makes_a_tenant,
 );
