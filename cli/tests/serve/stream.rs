@@ -1,10 +1,12 @@
 //! `/v1/ws` over real sockets.
 
+use std::time::Duration;
+
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tempfile::tempdir;
 use tokio::net::{TcpSocket, TcpStream};
-use tokio::time::timeout;
+use tokio::time::{interval, timeout};
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::{Error, Message};
 use tokio_tungstenite::{WebSocketStream, client_async};
@@ -115,4 +117,23 @@ async fn a_reader_that_stalls_is_cut_off_and_resumes_without_a_gap() {
     let since = seqs.last().copied().unwrap_or(0);
     read_seqs(&mut subscribe(&server, since).await, &mut seqs).await;
     assert_eq!(seqs, everything);
+}
+
+#[tokio::test]
+async fn a_reader_that_takes_a_steady_64_kb_a_second_is_kept() {
+    let folder = tempdir().unwrap();
+    let server = Server::start(&mut serve(folder.path())).await;
+    let events = vec![json!({ "event": "order.paid", "data": "x".repeat(31_000) }); 100];
+    for _ in 0..4 {
+        server.api.post("/v1/tenants/acme/events/batch", json!({ "events": events })).await;
+    }
+
+    let (mut socket, mut seqs) = (subscribe(&server, 0).await, Vec::new());
+    let mut pace = interval(Duration::from_micros(31_000 * 1_000_000 / 64_000));
+    for _ in 0..50 {
+        pace.tick().await;
+        seqs.push(next(&mut socket).await.unwrap()["event"]["seq"].as_u64().unwrap());
+    }
+    read_seqs(&mut socket, &mut seqs).await;
+    assert!(seqs.iter().copied().eq(1..=400), "it was closed after {} events", seqs.len());
 }

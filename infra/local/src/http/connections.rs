@@ -23,6 +23,9 @@ use crate::server::Stopping;
 const MAX_CONNECTIONS: usize = 2048;
 /// Also the limit of a request's head.
 const READ_BUFFER_BYTES: usize = 64 << 10;
+/// Left to itself, the kernel buffers megabytes and takes more only when a third of them has gone. A slow
+/// reader would then look like one that has stopped.
+const SEND_BUFFER_BYTES: u32 = 192 << 10;
 /// How long a client may take to begin a request, to send it, or to read the answer. Load balancers
 /// keep an idle connection for 60 s, and should be the ones to close it.
 const PATIENCE: Duration = Duration::from_secs(75);
@@ -32,6 +35,8 @@ const SHORT_PATIENCE: Duration = Duration::from_secs(3);
 pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
+    // Accepted connections inherit it.
+    socket.set_send_buffer_size(SEND_BUFFER_BYTES)?;
     socket.bind(address)?;
     socket.listen(MAX_CONNECTIONS as u32)
 }

@@ -1,6 +1,7 @@
 //! `/v1/ws`, and the `Sockets` port that writes to its connections.
 
 use std::collections::HashMap;
+use std::iter;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,8 +27,9 @@ use crate::keys;
 
 /// What waits for one reader. A frame is at most 32 KB.
 const OUTBOX_FRAMES: usize = 16;
-/// A reader that takes nothing for this long is cut off, and resumes from the log.
-const STALLED: Duration = Duration::from_secs(8);
+/// A reader that takes nothing for this long is cut off, and resumes from the log. Its kernel may make
+/// room only some hundred kilobytes at a time.
+const STALLED: Duration = Duration::from_secs(15);
 /// A client only ever sends `subscribe` and `ping`.
 const INCOMING_BYTES: usize = 4096;
 /// Keeps proxies from closing a quiet stream, and brings a vanished client to light.
@@ -123,14 +125,17 @@ impl Connection {
     /// Passes frames both ways, and returns why that ended.
     async fn exchange(&mut self, socket: &mut WebSocket) -> (u16, &'static str) {
         let mut pings = interval_at(Instant::now() + PING_EVERY, PING_EVERY);
-        let mut frames = Vec::new();
         // A frame's handler may post to the outbox, so it must not keep this loop from emptying that.
         let mut handling = FuturesUnordered::new();
         loop {
             let sent = tokio::select! {
-                count = self.outbox.recv_many(&mut frames, OUTBOX_FRAMES) => match count {
-                    0 => return (close_code::NORMAL, "connect again to resume"),
-                    _ => send(socket, frames.drain(..).map(Message::text)).await,
+                first = self.outbox.recv() => match first {
+                    None => return (close_code::NORMAL, "connect again to resume"),
+                    Some(first) => {
+                        // Taken one by one, so that `post` finds room as soon as the reader takes a frame.
+                        let rest = iter::from_fn(|| self.outbox.try_recv().ok()).take(OUTBOX_FRAMES);
+                        send(socket, iter::once(first).chain(rest).map(Message::text)).await
+                    }
                 },
                 _ = pings.tick() => send(socket, [Message::Ping(Default::default())]).await,
                 Some(handled) = handling.next() => match handled {
