@@ -137,6 +137,7 @@ test("an operator signs in and picks any tenant, and the key is never stored", a
   await press(page, "Open");
   await shows(page, "Globex orders");
   assert.equal(await page.evaluate(() => sessionStorage.length + localStorage.length), 0);
+  assert.deepEqual(await page.evaluate(() => history.state), { link: null });
   await press(page, "Sign out");
   await heading(page, "Sign in");
   assert.equal(await page.getByText("globex").count(), 0);

@@ -22,23 +22,30 @@ const SECTIONS = [
 ];
 const NEW_LINK = "Go back to the page that sent you here to get a new one.";
 
+/** The token of the link that this page shows, or null for the operator's pages. @type {string | null} */
+let link = null;
+
 /**
- * A link's token lasts as long as the tab, so that reloading works. The admin key is never stored.
- * @param {(storage: Storage, key: string) => string | null | void} use
+ * Each history entry keeps its own link, so that Back and reload stay in its tenant. Storage would be shared
+ * by all the entries and frames of a tab. The admin key is never kept.
+ * @param {string | null} token
+ * @param {string} [address]
  */
-function withStorage(use) {
-  try {
-    return use(sessionStorage, `hookwell:${location.pathname}`);
-  } catch {
-    // Browsers may deny storage to a framed page, which then cannot survive a reload.
-    return null;
-  }
+function keepLink(token, address) {
+  link = token;
+  history.replaceState({ link }, "", address);
 }
 
-function tokenFromLink() {
+/** Takes the link from the address, or else the history entry. A new entry goes on with the present one. */
+function takeLink() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (token !== null) history.replaceState(null, "", location.pathname + location.search);
-  return token;
+  if (token !== null) keepLink(token, location.pathname + location.search);
+  else keepLink(history.state ? history.state.link : link);
+}
+
+function start() {
+  if (link === null) signOut();
+  else openLink(link);
 }
 
 /** @param {string} credential */
@@ -49,16 +56,16 @@ async function signIn(credential) {
   const me = await get("me");
   if (session.credential !== credential) return;
   session.me = me;
-  if (me.kind === "token") withStorage((storage, key) => storage.setItem(key, credential));
+  if (me.kind === "token") keepLink(credential);
   route();
 }
 
 /** @param {string} token */
 async function openLink(token) {
-  withStorage((storage, key) => storage.removeItem(key));
   try {
     await signIn(token);
   } catch (error) {
+    if (link !== token) return;
     if (error instanceof ApiError && error.status === 401) linkRefused(error);
     else leave(async () => failure(error, () => openLink(token)));
   }
@@ -75,7 +82,7 @@ function linkRefused(refusal) {
 }
 
 function signOut() {
-  withStorage((storage, key) => storage.removeItem(key));
+  keepLink(null);
   leave(signInPage(signIn));
 }
 
@@ -138,13 +145,13 @@ function applyBrand(color) {
 applyBrand(document.documentElement.dataset.color ?? "");
 session.onRefused = (refusal) => (isOperator() ? signOut() : linkRefused(refusal));
 
-// A framing page renews a link by setting the frame's address, which changes only the fragment.
-addEventListener("hashchange", () => {
-  const token = tokenFromLink();
-  if (token === null) route();
-  else openLink(token);
+// This also comes when only the fragment is set, which is how a framing page renews a link.
+addEventListener("popstate", () => {
+  const before = link;
+  takeLink();
+  if (link !== before) start();
 });
+addEventListener("hashchange", route);
 
-const token = tokenFromLink() ?? withStorage((storage, key) => storage.getItem(key));
-if (typeof token === "string") openLink(token);
-else signOut();
+takeLink();
+start();

@@ -30,7 +30,7 @@ export const go = (path, query) => location.assign(href(path, query));
 /** Keeps filters in the address, for the back button. @param {Record<string, string>} query */
 export function remember(query) {
   const { section, id } = place();
-  history.replaceState(null, "", href(id ? `${section}/${id}` : section, query));
+  history.replaceState(history.state, "", href(id ? `${section}/${id}` : section, query));
 }
 
 /** Leaves the current page for another. @param {Page} page */
