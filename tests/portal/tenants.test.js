@@ -80,3 +80,58 @@ test("Back from a link to an operator's page asks for the key again", async () =
   await page.goBack();
   await heading(page, "Sign in");
 });
+
+/** Holds the answers to matching requests. Resolves to a function that lets them through. */
+async function holdAnswers(page, url) {
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  await page.route(url, async (route) => {
+    const response = await route.fetch();
+    await released;
+    await route.fulfill({ response });
+  });
+  return release;
+}
+
+test("nothing of one tenant remains once another's link is opened", async () => {
+  const [a, b] = await twoTenants();
+  for (const [link, arrival] of [
+    [await b.link(), "Orders of B"],
+    [`${origin}/portal#token=broken`, "This link does not work"],
+  ]) {
+    const page = await open(await a.link());
+    await submitWebhook(page, a);
+    const secret = await page.locator(".secret code").textContent();
+    const traces = (text) => [secret, a.id, a.url].filter((trace) => text.includes(trace));
+    const release = await holdAnswers(page, "**/v1/me");
+    await Promise.all([page.waitForRequest("**/v1/me"), page.goto(link)]);
+    assert.deepEqual(traces(await page.evaluate(() => document.title + document.body.innerText)), []);
+    release();
+    await shows(page, arrival);
+    assert.deepEqual(traces(await page.content()), []);
+  }
+});
+
+test("an answer that comes after another tenant's link is not shown", async () => {
+  const [a, b] = await twoTenants();
+  const page = await open(await a.link());
+  const url = `**/tenants/${a.id}/webhooks`;
+  const release = await holdAnswers(page, url);
+  await submitWebhook(page, a);
+  await page.goto(await b.link());
+  await shows(page, "Orders of B");
+  release();
+  await page.waitForEvent("requestfinished", (request) => request.method() === "POST");
+  await page.waitForTimeout(500);
+  assert.deepEqual([await page.getByRole("dialog").count(), page.url()], [0, `${origin}/portal`]);
+});
+
+test("a new secret stays when the link is renewed for the same tenant", async () => {
+  const [a] = await twoTenants();
+  const page = await open(await a.link());
+  await submitWebhook(page, a);
+  const secret = await page.locator(".secret code").textContent();
+  await page.goto(await a.link());
+  await shows(page, "Orders of A");
+  await shows(page, secret);
+});

@@ -13,6 +13,10 @@ export const session = {
   /** @type {Me | undefined} */
   me: undefined,
   tenant: "",
+  /** Whose dialogs and answers may be shown. It outlasts a link that expires, as a new secret must. */
+  owner: "",
+  /** Settles once it is known whose link is being opened. */
+  opening: Promise.resolve(),
   /** @type {(refusal: ApiError) => void} */
   onRefused() {},
 };
@@ -30,12 +34,24 @@ export class ApiError extends Error {
 }
 
 /**
+ * Never settles if the page has passed to another tenant meanwhile, so that whatever waits for it can
+ * neither show the answer nor go on to act.
  * @param {string} method
  * @param {string} path Below /v1.
  * @param {string} [body] JSON text.
  * @returns {Promise<any>}
  */
-export async function call(method, path, body) {
+export function call(method, path, body) {
+  const { tenant } = session;
+  return send(method, path, body).finally(async () => {
+    if (!tenant) return;
+    await session.opening;
+    if (tenant !== session.owner) await new Promise(() => {});
+  });
+}
+
+/** @param {string} method @param {string} path @param {string} [body] */
+async function send(method, path, body) {
   const { credential } = session;
   const { status, ok, text } = await fetch(`v1/${path}`, {
     method,

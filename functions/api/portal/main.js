@@ -9,7 +9,8 @@ import { notice, signInPage, tenantsPage } from "./pages/entry.js";
 import { eventPage, eventsPage } from "./pages/events.js";
 import { webhookPage } from "./pages/webhook.js";
 import { webhooksPage } from "./pages/webhooks.js";
-import { href, place, show } from "./router.js";
+import { clearPage, href, place, show } from "./router.js";
+import { hideDialogs, removeDialogs } from "./ui/dialog.js";
 import { fill, h, icon, slot } from "./ui/dom.js";
 import { badge, button, failure } from "./ui/widgets.js";
 
@@ -61,14 +62,24 @@ async function signIn(credential) {
 }
 
 /** @param {string} token */
-async function openLink(token) {
-  try {
-    await signIn(token);
-  } catch (error) {
+function openLink(token) {
+  endSession();
+  // A new secret must survive the renewal of a link, but this one may be another tenant's.
+  hideDialogs(true);
+  session.opening = signIn(token).catch((error) => {
     if (link !== token) return;
+    passTo("");
     if (error instanceof ApiError && error.status === 401) linkRefused(error);
     else leave(async () => failure(error, () => openLink(token)));
-  }
+  });
+}
+
+/** Removes what another tenant has left above the page. @param {string} tenant */
+function passTo(tenant) {
+  if (tenant === session.owner) return hideDialogs(false);
+  session.owner = tenant;
+  removeDialogs();
+  fill(slot("toasts"));
 }
 
 /** @param {ApiError} refusal */
@@ -83,14 +94,21 @@ function linkRefused(refusal) {
 
 function signOut() {
   keepLink(null);
+  passTo("");
   leave(signInPage(signIn));
 }
 
-/** Ends the session, with nothing of it left on the screen. @param {Page} page */
-function leave(page) {
+function endSession() {
   Object.assign(session, { credential: "", me: undefined, tenant: "" });
   fill(slot("account"));
   fill(slot("sections"));
+  fill(slot("toasts"));
+  clearPage();
+}
+
+/** @param {Page} page */
+function leave(page) {
+  endSession();
   show(page);
 }
 
@@ -98,11 +116,13 @@ function route() {
   const { me } = session;
   if (!me) return;
   if (!isOperator() && !(me.tenant && me.scopes.includes("admin"))) {
+    passTo("");
     return leave(notice("This credential does not open the portal", "Use a portal link, or the admin key."));
   }
   const { section: path, id, query } = place();
   const section = SECTIONS.find((section) => section.path === path) ?? SECTIONS[0];
   session.tenant = me.tenant ?? query.get("tenant") ?? "";
+  passTo(session.tenant);
   fill(slot("account"), isOperator() ? operatorMenu() : customerMenu());
   fill(slot("sections"), session.tenant && tabs(section.path));
   show(session.tenant ? (id && section.item) || section.list : tenantsPage);

@@ -33,12 +33,19 @@ export function remember(query) {
   history.replaceState(history.state, "", href(id ? `${section}/${id}` : section, query));
 }
 
+/** Takes the current page off the screen, and stops its work. */
+export function clearPage() {
+  visit.abort();
+  closeDialogs();
+  fill(slot("page"), loading());
+  document.title = document.documentElement.dataset.name ?? "";
+}
+
 /** Leaves the current page for another. @param {Page} page */
 export async function show(page) {
   const first = !current;
   current = page;
-  closeDialogs();
-  fill(slot("page"), loading());
+  clearPage();
   if (await refresh()) {
     scrollTo(0, 0);
     // Taking the focus on arrival would take it from the page that frames this one.

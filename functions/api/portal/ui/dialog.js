@@ -25,6 +25,16 @@ export function closeDialogs() {
     if (!dialog.classList.contains("lasting")) dialog.close();
 }
 
+/** Lasting ones too. */
+export function removeDialogs() {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.remove();
+}
+
+/** @param {boolean} hidden */
+export function hideDialogs(hidden) {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.style.display = hidden ? "none" : "";
+}
+
 /** @param {Content[]} content */
 export const formBody = (...content) => h("div", { className: "form-body" }, content);
 
