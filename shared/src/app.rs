@@ -60,13 +60,19 @@ impl Default for Settings {
 pub struct App {
     pub ports: Ports,
     pub settings: Settings,
-    pub metrics: Metrics,
-    pub(crate) caches: Caches,
+    pub metrics: Arc<Metrics>,
+    pub(crate) caches: Arc<Caches>,
 }
 
 impl App {
     pub fn new(ports: Ports, settings: Settings) -> Arc<Self> {
-        Arc::new(Self { ports, settings, metrics: Metrics::default(), caches: Caches::default() })
+        Arc::new(Self { ports, settings, metrics: Arc::default(), caches: Arc::default() })
+    }
+
+    /// The same app, seen through another table.
+    pub(crate) fn with_table(&self, table: Arc<dyn Table>) -> Arc<Self> {
+        let (ports, settings) = (Ports { table, ..self.ports.clone() }, self.settings.clone());
+        Arc::new(Self { ports, settings, metrics: self.metrics.clone(), caches: self.caches.clone() })
     }
 
     pub fn now(&self) -> Timestamp {

@@ -4,7 +4,9 @@ The server really sends to the URLs that it is given, so every invented address 
 with one on a loopback listener before the request leaves.
 """
 
+import re
 import threading
+import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote
 
@@ -46,6 +48,9 @@ def rewritten(value):
 
 @schemathesis.hook
 def before_call(context, case, kwargs):
+    # A key that is used again gets the first answer, whose resource may since have been deleted.
+    if re.fullmatch("[ -~]{1,256}", str((case.headers or {}).get("Idempotency-Key", ""))):
+        case.headers["Idempotency-Key"] = str(uuid.uuid4())
     if isinstance(case.body, list):
         # A parser may fill fields by position, so any item could become the URL.
         case.body = [on_loopback(item) for item in case.body]

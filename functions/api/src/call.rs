@@ -10,6 +10,7 @@ use axum::http::header;
 use axum::http::request::Parts;
 use bytes::Bytes;
 use hookwell_shared::domain::credential::{Access, Credential, Presented};
+use hookwell_shared::domain::idempotency::{self, RequestKey};
 use hookwell_shared::domain::ids::Generation;
 use hookwell_shared::domain::tenant::{self, Tenant};
 use hookwell_shared::store::{Reader, tenants};
@@ -53,6 +54,8 @@ impl FromRequest<Gate> for Call {
         let (mut parts, body) = request.into_parts();
         let params = parts.extract().await.map_err(|_| Error::invalid("path", "it is not valid UTF-8"))?;
         let Gate { app, validators, access } = gate.clone();
+        // A request with an `Idempotency-Key` brings an app that holds its writes back.
+        let app = parts.extensions.remove().unwrap_or(app);
         let (credential, tenant, reader) = (Credential::Anonymous, Tenant::unused(""), Reader::fresh());
         let mut call =
             Self { app, validators, credential, tenant, reader, parts, body: Bytes::new(), access, params };
@@ -116,6 +119,12 @@ impl Call {
 
     pub fn generation(&self) -> Generation {
         self.tenant.generation
+    }
+
+    pub fn request_key(&self) -> Result<Option<RequestKey>> {
+        let Some(header) = self.parts.headers.get(idempotency::HEADER) else { return Ok(None) };
+        let path = self.parts.uri.path_and_query().map_or("", |path| path.as_str());
+        RequestKey::new(header.as_bytes(), &self.credential, path, &self.body)
     }
 
     pub fn param(&self, name: &str) -> &str {

@@ -3,6 +3,7 @@
 //! It only reads and writes the table. Work that must follow a request goes through the outbox.
 
 mod call;
+mod idempotency;
 mod openapi;
 mod paging;
 mod portal;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::http::{HeaderValue, header};
+use axum::middleware::from_fn_with_state;
 use axum::response::Response;
 use hookwell_shared::{App, Error};
 pub use openapi::openapi;
@@ -33,7 +35,9 @@ pub fn router(app: Arc<App>) -> Router {
     let validators = Arc::new(schemas::Validators::default());
     let mut router = portal::router(&app.settings.portal);
     for (access, (_, paths, methods)) in routes::table() {
-        let methods = methods.with_state(Gate { app: app.clone(), validators: validators.clone(), access });
+        let gate = Gate { app: app.clone(), validators: validators.clone(), access };
+        let methods =
+            methods.route_layer(from_fn_with_state(gate.clone(), idempotency::once)).with_state(gate);
         router = router.route(paths.paths.keys().next().expect("a route has a path"), methods);
     }
     let refusal =

@@ -1,6 +1,7 @@
 //! The OpenAPI document, made from the table of routes.
 
 use hookwell_shared::domain::credential::Access;
+use hookwell_shared::domain::idempotency;
 use serde_json::{Value, json};
 use utoipa::PartialSchema;
 
@@ -29,7 +30,7 @@ pub fn openapi() -> Value {
         for (path, item) in paths.paths {
             let Value::Object(operations) = json!(item) else { continue };
             for (method, mut operation) in operations {
-                complete(&mut operation, &path, access);
+                complete(&mut operation, &method, &path, access);
                 document["paths"][&path][method] = operation;
             }
         }
@@ -37,14 +38,23 @@ pub fn openapi() -> Value {
     document
 }
 
-/// Adds what follows from the path and the access rule, so that no route can state it wrongly.
-fn complete(operation: &mut Value, path: &str, access: Access) {
+/// Adds what follows from the method, the path and the access rule, so that no route can state it wrongly.
+fn complete(operation: &mut Value, method: &str, path: &str, access: Access) {
     let names = path.split('/').filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
     let in_path = names
         .map(|name| json!({ "name": name, "in": "path", "required": true, "schema": path_schema(name) }));
     let mut in_query = operation["parameters"].as_array().cloned().unwrap_or_default();
     in_query.iter_mut().for_each(|parameter| parameter["allowEmptyValue"] = true.into());
-    operation["parameters"] = in_path.chain(in_query).collect();
+    let in_header = (method == "post").then(|| {
+        json!({
+            "name": idempotency::HEADER,
+            "in": "header",
+            "description": "A repeat with the same credential, path and key within 24 hours has the first one's \
+                effect and answer. Another body is a 409.",
+            "schema": { "type": "string", "pattern": "^[ -~]{0,256}$" },
+        })
+    });
+    operation["parameters"] = in_path.chain(in_query).chain(in_header).collect();
     operation["x-access"] = json!(access);
     operation["security"] = match access {
         Access::Public => return,

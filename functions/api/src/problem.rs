@@ -33,9 +33,10 @@ impl From<Error> for Problem {
         let (status, code) = (error.status(), error.code());
         let (detail, fault) = match error {
             Error::Refused { detail, .. } => (detail, None),
-            _ if status == 503 => {
-                ("a passing fault; try again, with the same `eventId`s".to_owned(), Some(error))
-            }
+            _ if status == 503 => (
+                "a passing fault; try again, with the same `eventId`s or `Idempotency-Key`".to_owned(),
+                Some(error),
+            ),
             _ => ("a fault on the server; its log has the cause".to_owned(), Some(error)),
         };
         let title =

@@ -8,6 +8,7 @@ pub mod delivery;
 pub mod event;
 pub mod filter;
 pub mod headers;
+pub mod idempotency;
 pub mod ids;
 pub mod notice;
 pub mod pattern;

@@ -34,6 +34,7 @@ const TAGS: char = 'g';
 const DELIVERIES: char = 'd';
 const RESENDS: char = 'r';
 const LINE: char = 'l';
+const ANSWERS: char = 'i';
 const OUTBOX: &str = "o/";
 
 fn partition(kind: char, generation: Generation, part: impl Into<u64>) -> String {
@@ -65,6 +66,8 @@ pub fn partitions_of(generation: Generation, webhooks: u32) -> impl Iterator<Ite
         .into_iter()
         .chain(striped)
         .chain(of_webhooks)
+        // Last, so that an erasure that began without it has counted the others rightly.
+        .chain([(answers(generation), false)])
 }
 
 pub fn data_key() -> Key {
@@ -179,6 +182,20 @@ pub fn resend(generation: Generation, webhook: u32, seq: u64, ordinal: u16) -> K
 /// Holds the line's tickets, its lease and its place in the log.
 pub fn line(generation: Generation, webhook: u32) -> String {
     partition(LINE, generation, webhook)
+}
+
+/// Sort keys are hashes, so DynamoDB can split this partition.
+pub fn answers(generation: Generation) -> String {
+    format!("{ANSWERS}/{generation}")
+}
+
+pub fn answer(generation: Generation, scope: &str) -> Key {
+    Key::new(answers(generation), scope)
+}
+
+/// Leads from an event to an answer that tells of it.
+pub fn answer_about(generation: Generation, seq: u64, scope: &str) -> Key {
+    Key::new(answers(generation), format!("seq/{}/{scope}", seq_sort(seq)))
 }
 
 pub fn outbox_stripe(stripe: u64) -> String {

@@ -1,5 +1,6 @@
 //! Hookwell's records in the `Table` port. `layout` says where each one lives.
 
+pub mod answers;
 pub mod catalog;
 pub mod connections;
 pub mod deliveries;
@@ -13,6 +14,7 @@ pub mod profiles;
 mod reader;
 mod record;
 pub mod resends;
+pub mod staged;
 pub mod table;
 pub mod tenants;
 pub mod tokens;

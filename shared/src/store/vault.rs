@@ -1,8 +1,9 @@
-//! Envelope encryption. The master key wraps one data key, and that seals each webhook's secrets.
+//! Envelope encryption. The master key wraps one data key, and that seals webhooks' secrets and kept answers.
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{layout, table};
@@ -41,37 +42,46 @@ async fn load_data_key(app: &App) -> Result<LessSafeKey> {
 }
 
 /// Ties the secrets to their webhook, so that they open nowhere else.
-fn binding(generation: Generation, webhook: &Webhook) -> Aad<String> {
-    Aad::from(format!("{generation}/{}", webhook.id))
+fn binding(generation: Generation, webhook: &Webhook) -> String {
+    format!("{generation}/{}", webhook.id)
 }
 
 pub async fn seal(app: &App, generation: Generation, webhook: &mut Webhook, secrets: &Secrets) -> Result<()> {
-    let nonce: [u8; NONCE_LEN] = app.random().bytes();
-    let mut text = serde_json::to_vec(secrets).expect("secrets serialize");
-    (data_key(app).await?)
-        .seal_in_place_append_tag(
-            Nonce::assume_unique_for_key(nonce),
-            binding(generation, webhook),
-            &mut text,
-        )
-        .expect("secrets are far below AES-GCM's limit");
-    webhook.sealed = BASE64_STANDARD.encode([&nonce[..], &text].concat());
+    webhook.sealed = encrypt(app, &binding(generation, webhook), secrets).await?;
     Ok(())
 }
 
 pub async fn open(app: &App, generation: Generation, webhook: &Webhook) -> Result<Secrets> {
-    let key = data_key(app).await?;
-    let open = || {
-        let mut sealed = BASE64_STANDARD.decode(&webhook.sealed).ok()?;
-        let (nonce, text) = sealed.split_first_chunk_mut::<NONCE_LEN>()?;
-        let text = key
-            .open_in_place(Nonce::assume_unique_for_key(*nonce), binding(generation, webhook), text)
-            .ok()?;
-        serde_json::from_slice(text).ok()
-    };
-    open().ok_or_else(|| damaged(&format!("the secrets of webhook {}", webhook.id)))
+    let secrets = decrypt(app, &binding(generation, webhook), &webhook.sealed).await?;
+    secrets.ok_or_else(|| damaged(&format!("the secrets of webhook {}", webhook.id)))
 }
 
-fn damaged(what: &str) -> Error {
+/// The result opens only under the same `binding`.
+pub(super) async fn encrypt(app: &App, binding: &str, value: &impl Serialize) -> Result<String> {
+    let nonce: [u8; NONCE_LEN] = app.random().bytes();
+    let mut text = serde_json::to_vec(value).expect("a record serializes");
+    (data_key(app).await?)
+        .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(binding), &mut text)
+        .expect("a record is far below AES-GCM's limit");
+    Ok(BASE64_STANDARD.encode([&nonce[..], &text].concat()))
+}
+
+/// `None` if it is damaged, or was sealed for another place.
+pub(super) async fn decrypt<T: DeserializeOwned>(
+    app: &App,
+    binding: &str,
+    sealed: &str,
+) -> Result<Option<T>> {
+    let key = data_key(app).await?;
+    let open = || {
+        let mut sealed = BASE64_STANDARD.decode(sealed).ok()?;
+        let (nonce, text) = sealed.split_first_chunk_mut::<NONCE_LEN>()?;
+        let text = key.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(binding), text).ok()?;
+        serde_json::from_slice(text).ok()
+    };
+    Ok(open())
+}
+
+pub(super) fn damaged(what: &str) -> Error {
     Error::Unreadable(format!("{what} cannot be decrypted"))
 }

@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use hookwell_shared::domain::event::{self, Entry};
 use hookwell_shared::domain::{check, ids};
 use hookwell_shared::store::log::{self, Logged, Page};
-use hookwell_shared::store::table;
+use hookwell_shared::store::{answers, table};
 use hookwell_shared::{Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -81,7 +81,9 @@ pub async fn get_event(call: Call) -> Reply<Entry> {
 #[utoipa::path(delete, path = "/v1/tenants/{tenant}/events/{seq}/data", tag = "events",
     responses((status = 204, description = "Erased")))]
 pub async fn erase_event_data(call: Call) -> NoContent {
-    log::erase(&call.app, &call.tenant.reference(), find(&call).await?.event.seq).await?;
+    let seq = find(&call).await?.event.seq;
+    log::erase(&call.app, &call.tenant.reference(), seq).await?;
+    answers::erase_about(&call.app, call.generation(), seq).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -134,13 +134,14 @@ async fn try_publish(call: &mut Call, form: Form) -> Result<Vec<Published>> {
     let mut drafts = form.drafts(call)?;
     let unlisted = apply_catalog(call, form, &mut drafts).await?;
     let (drafts, places) = merge_twins(form, drafts)?;
+    let key = call.request_key()?;
     call.open_tenant().await?;
 
     let app = &*call.app;
     let sightings =
         join_all(unlisted.iter().map(|name| catalog::note_sighting(app, name)).collect::<Vec<_>>());
     let (receipts, sightings) =
-        join(log::append(app, call.generation(), &drafts, &call.reader), sightings).await;
+        join(log::append_once(app, call.generation(), &drafts, key.as_ref(), &call.reader), sightings).await;
     sightings.iter().filter_map(|noted| noted.as_ref().err()).for_each(|error| app.report(error));
     let receipts = receipts?;
     let published = |(place, is_twin): (usize, bool)| {

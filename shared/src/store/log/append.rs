@@ -2,6 +2,9 @@
 //!
 //! An event with neither `eventId` nor tags costs two writes: the counter and its slot. One with either is
 //! a transaction, so that its claim, its tags and its slot exist together or not at all.
+//!
+//! An `Idempotency-Key` gives each event without an `eventId` one that follows from the key. The claim of
+//! the first of those ids also stands for the key, and is written with the request's first new event.
 
 use futures_util::future::{join, join3};
 
@@ -11,6 +14,7 @@ use super::milestone;
 use super::payload::{self, Chunks};
 use super::slot::{self, Logged};
 use crate::domain::event::{Draft, Event};
+use crate::domain::idempotency::RequestKey;
 use crate::domain::ids::{self, Generation};
 use crate::ports::{Condition, Item, MAX_TRANSACTION_BYTES, MAX_TRANSACTION_WRITES, Write};
 use crate::store::table::{self, Contention, Fetched};
@@ -23,7 +27,7 @@ pub struct Receipt {
     pub seq: u64,
     pub event_id: String,
     pub created_at: Timestamp,
-    /// It had been stored before.
+    /// It had been stored before, and not under this request's `Idempotency-Key`.
     pub repeat: bool,
 }
 
@@ -33,6 +37,8 @@ struct Entry<'a> {
     /// `None` until its payload has been seen to.
     chunks: Option<Option<Chunks>>,
     claim: Condition,
+    /// The request's key, if this entry is to claim it.
+    key: Option<(&'a RequestKey, Condition)>,
     receipt: Option<Receipt>,
 }
 
@@ -44,7 +50,23 @@ pub async fn append(
     drafts: &[Draft],
     reader: &Reader,
 ) -> Result<Vec<Receipt>> {
-    let new = |draft| Entry { draft, chunks: None, claim: Condition::Absent, receipt: None };
+    append_once(app, generation, drafts, None, reader).await
+}
+
+/// The same for a request that may have an `Idempotency-Key`.
+pub async fn append_once(
+    app: &App,
+    generation: Generation,
+    drafts: &[Draft],
+    key: Option<&RequestKey>,
+    reader: &Reader,
+) -> Result<Vec<Receipt>> {
+    let with_id = |(index, draft): (usize, &Draft)| Draft {
+        event_id: draft.event_id.clone().or_else(|| Some(key?.event_id(index))),
+        ..draft.clone()
+    };
+    let drafts: Vec<_> = drafts.iter().enumerate().map(with_id).collect();
+    let new = |draft| Entry { draft, chunks: None, claim: Condition::Absent, key: None, receipt: None };
     let mut entries: Vec<_> = drafts.iter().map(new).collect();
     let is_keyed = drafts.iter().any(|draft| draft.event_id.is_some() || !draft.tags.is_empty());
     let (mut unconfirmed, confirmed) = (reader, Reader::fresh());
@@ -52,7 +74,7 @@ pub async fn append(
     loop {
         if is_keyed {
             let (holds, repeats) =
-                join(unconfirmed.confirm(app), find_repeats(app, generation, &mut entries)).await;
+                join(unconfirmed.confirm(app), find_repeats(app, generation, &mut entries, key)).await;
             holds.and(repeats)?;
             unconfirmed = &confirmed;
         }
@@ -68,10 +90,24 @@ pub async fn append(
     }
 }
 
-async fn find_repeats(app: &App, generation: Generation, entries: &mut [Entry<'_>]) -> Result<()> {
+async fn find_repeats<'a>(
+    app: &App,
+    generation: Generation,
+    entries: &mut [Entry<'a>],
+    key: Option<&'a RequestKey>,
+) -> Result<()> {
+    let key_place = key.map(|key| layout::claim(generation, &key.event_id(0)));
     let claim_keys =
         entries.iter().filter_map(|entry| Some(layout::claim(generation, entry.draft.event_id.as_ref()?)));
-    let claims = Fetched::read(app, claim_keys.collect::<Vec<_>>()).await?;
+    let claims = Fetched::read(app, claim_keys.chain(key_place.clone()).collect::<Vec<_>>()).await?;
+
+    let key_claim = key_place.map(|place| claims.get::<Claim>(&place)).transpose()?.flatten();
+    let key_condition = key_claim.as_ref().map_or(Condition::Absent, |claim| claim.condition);
+    let first_try = key_claim.filter(|claim| !claim.has_expired(app));
+    if let Some((key, first_try)) = key.zip(first_try.as_ref()) {
+        key.check_repeats(first_try.request.as_deref().unwrap_or_default())?;
+    }
+
     for entry in entries.iter_mut().filter(|entry| entry.receipt.is_none()) {
         let Some(id) = &entry.draft.event_id else { continue };
         let claim = claims.get::<Claim>(&layout::claim(generation, id))?;
@@ -95,8 +131,12 @@ async fn find_repeats(app: &App, generation: Generation, entries: &mut [Entry<'_
                 format!("eventId: {id:?} was used for event {}, which differs; use a new id", earlier.seq);
             return Err(Error::refused(409, "event_id_conflict", detail));
         }
+        let repeat = first_try.as_ref().is_none_or(|first_try| earlier.seq < first_try.seq);
         entry.receipt =
-            Some(Receipt { seq: earlier.seq, event_id: id.clone(), created_at: earlier.at, repeat: true });
+            Some(Receipt { seq: earlier.seq, event_id: id.clone(), created_at: earlier.at, repeat });
+    }
+    if let Some(first_new) = entries.iter_mut().find(|entry| entry.receipt.is_none()) {
+        first_new.key = key.filter(|_| first_try.is_none()).map(|key| (key, key_condition));
     }
     Ok(())
 }
@@ -106,7 +146,7 @@ async fn implied_claim(app: &App, generation: Generation, logged: Logged, repeat
     let data = logged.payload(app, generation).await?.unwrap_or_else(|| repeat.data.clone());
     let Event { seq, name, recipients, tags, created_at, expires_at, .. } = logged.event;
     let fingerprint = Draft { name, data, recipients, tags, ..Draft::default() }.fingerprint();
-    Ok(Claim { seq, at: created_at, until: expires_at, fingerprint })
+    Ok(Claim { seq, at: created_at, until: expires_at, fingerprint, request: None })
 }
 
 /// Takes numbers and fills their slots, as far as it gets. Entries that lost their slots are left open.
@@ -178,15 +218,28 @@ impl Entry<'_> {
         let receipt = Receipt { seq, event_id: id.clone(), created_at: numbers.stamp.at, repeat: false };
         let event = draft.event(seq, id, numbers.stamp.at, numbers.stamp.until);
 
-        let claim = draft
-            .event_id
-            .is_some()
-            .then(|| Claim::put(app, generation, &event, draft.fingerprint(), self.claim));
+        let claims = self.claims(app, generation, &event);
         let tags: Vec<_> = draft.tags.iter().map(|tag| find::put_tag(app, generation, &event, tag)).collect();
         let previous_expiry = (index == 0).then_some(numbers.previous_expiry);
         let logged = Logged { previous_expiry, followed, ..Logged::new(event, draft, self.chunks.flatten()) };
         let item = Item { announce: true, ..logged.into_item(app, layout::slot(generation, seq)) };
-        (receipt, [Write::Put(item, Condition::Absent)].into_iter().chain(claim).chain(tags).collect())
+        (receipt, [Write::Put(item, Condition::Absent)].into_iter().chain(claims).chain(tags).collect())
+    }
+
+    /// Of its `eventId` and of the request's key. They are one item if the id follows from the key.
+    fn claims(&self, app: &App, generation: Generation, event: &Event) -> Vec<Write> {
+        if self.draft.event_id.is_none() {
+            return Vec::new();
+        }
+        let claim = Claim::of(event, self.draft.fingerprint());
+        let mut writes = vec![claim.put(app, generation, &event.id, self.claim)];
+        if let Some((key, condition)) = self.key {
+            let claim = Claim { request: Some(key.fingerprint.clone()), ..claim };
+            let write = claim.put(app, generation, &key.event_id(0), condition);
+            writes.retain(|own| own.key() != write.key());
+            writes.push(write);
+        }
+        writes
     }
 }
 

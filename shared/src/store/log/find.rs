@@ -23,6 +23,9 @@ pub(super) struct Claim {
     pub at: Timestamp,
     pub until: Timestamp,
     pub fingerprint: String,
+    /// In the claim that stands for an `Idempotency-Key`: the fingerprint of that whole request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
 }
 
 impl Claim {
@@ -30,18 +33,12 @@ impl Claim {
         self.until.min(self.at + app.settings.retention) <= app.now()
     }
 
-    pub fn put(
-        app: &App,
-        generation: Generation,
-        event: &Event,
-        fingerprint: String,
-        condition: Condition,
-    ) -> Write {
-        let claim = Self { seq: event.seq, at: event.created_at, until: event.expires_at, fingerprint };
-        Write::Put(
-            Item::of(app, layout::claim(generation, &event.id), &claim).expiring(app, claim.until),
-            condition,
-        )
+    pub fn of(event: &Event, fingerprint: String) -> Self {
+        Self { seq: event.seq, at: event.created_at, until: event.expires_at, fingerprint, request: None }
+    }
+
+    pub fn put(&self, app: &App, generation: Generation, id: &str, condition: Condition) -> Write {
+        Write::Put(Item::of(app, layout::claim(generation, id), self).expiring(app, self.until), condition)
     }
 }
 

@@ -11,7 +11,7 @@ mod payload;
 mod read;
 mod slot;
 
-pub use append::{Receipt, append};
+pub use append::{Receipt, append, append_once};
 pub use counter::latest;
 pub(super) use counter::restart_at;
 pub use find::{TIME_DISORDER, by_id, get, get_all, last_before, referred_to};
