@@ -50,13 +50,29 @@ export function call(method, path, body) {
   });
 }
 
+/** The keys of the POSTs that have not succeeded yet. @type {Map<string, string>} */
+const unanswered = new Map();
+
+/** Sending the same again after a lost answer uses the same key, and so has one effect. @param {string} request */
+function keyFor(request) {
+  // randomUUID is missing from a page that is served over plain http.
+  const key = unanswered.get(request) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  unanswered.set(request, key);
+  return key;
+}
+
 /** @param {string} method @param {string} path @param {string} [body] */
 async function send(method, path, body) {
   const { credential } = session;
+  const request = `${method} ${path} ${body}`;
   const { status, ok, text } = await fetch(`v1/${path}`, {
     method,
     body,
-    headers: { authorization: `Bearer ${credential}`, ...(body && { "content-type": "application/json" }) },
+    headers: {
+      authorization: `Bearer ${credential}`,
+      ...(body && { "content-type": "application/json" }),
+      ...(method === "POST" && { "idempotency-key": keyFor(request) }),
+    },
     credentials: "omit",
     cache: "no-store",
     signal: AbortSignal.timeout(TIMEOUT_MS),
@@ -69,6 +85,7 @@ async function send(method, path, body) {
         "The server could not be reached. Check your connection and try again.",
       );
     });
+  if (ok) unanswered.delete(request);
   if (ok) return text && parseKeeping(text, EXACT);
   const error = problem(status, text);
   if (status === 401 && session.me && credential === session.credential) session.onRefused(error);

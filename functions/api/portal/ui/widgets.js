@@ -47,7 +47,11 @@ export async function whileBusy(element, work) {
 export function button(label, action, { look, sign, signOnly } = {}) {
   const element = h("button", { type: "button", className: `button ${look ?? ""}` }, sign && icon(sign));
   element.append(h("span", { className: signOnly ? "unseen" : "" }, label));
-  element.onclick = () => whileBusy(element, action).catch((error) => toast(messageOf(error), "alert"));
+  element.onclick = ({ detail: clicks }) => {
+    // The second click of a double click may land on a button of the page that the first one opened.
+    if (clicks > 1) return;
+    whileBusy(element, action).catch((error) => toast(messageOf(error), "alert"));
+  };
   return element;
 }
 
