@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
+use hookwell_shared::domain::idempotency;
 use hookwell_shared::domain::retry::parse_retry_after;
 use hookwell_shared::ports::{Clock, System};
 use reqwest::Method;
@@ -12,7 +13,7 @@ use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Api, Failure, Object, random, root_cause};
+use super::{Api, Failure, Object, new_id, random, root_cause};
 use crate::output::{self, shorten};
 
 /// Past API Gateway's own 30 s, with time to upload.
@@ -30,6 +31,7 @@ pub struct Request {
     method: Method,
     query: Vec<(&'static str, String)>,
     body: Option<Bytes>,
+    idempotency_key: Option<String>,
     repeatable: bool,
     retries: u32,
 }
@@ -47,8 +49,16 @@ pub struct Page {
 
 impl Request {
     pub(super) fn new(api: &Api, method: Method) -> Self {
-        let repeatable = method != Method::POST;
-        Self { api: api.clone(), method, query: Vec::new(), body: None, repeatable, retries: 3 }
+        let idempotency_key = (method == Method::POST).then(new_id);
+        Self {
+            api: api.clone(),
+            method,
+            query: Vec::new(),
+            body: None,
+            idempotency_key,
+            repeatable: true,
+            retries: 3,
+        }
     }
 
     pub(super) fn json(mut self, body: &impl Serialize) -> Self {
@@ -61,7 +71,7 @@ impl Request {
         self
     }
 
-    /// Says whether doing this twice is the same as doing it once. By default, all but a POST is.
+    /// Says whether doing this twice is the same as doing it once. By default it is: a POST has an `Idempotency-Key`.
     pub fn repeatable(self, repeatable: bool) -> Self {
         Self { repeatable, ..self }
     }
@@ -153,6 +163,9 @@ impl Request {
         let mut request = client.http.request(self.method.clone(), url).timeout(TIMEOUT);
         if let Some(authorization) = &client.authorization {
             request = request.header(AUTHORIZATION, authorization);
+        }
+        if let Some(key) = &self.idempotency_key {
+            request = request.header(idempotency::HEADER, key);
         }
         if let Some(body) = &self.body {
             request = request.header(CONTENT_TYPE, "application/json").body(body.clone());

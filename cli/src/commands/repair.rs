@@ -18,7 +18,7 @@ pub struct Repair {
 impl Repair {
     pub async fn run(self, session: &Session) -> Result<()> {
         let since = self.since.to_string();
-        let request = session.api.at(["repair"]).post(&json!({ "since": since })).repeatable(true);
+        let request = session.api.at(["repair"]).post(&json!({ "since": since }));
         session.confirm(request, format!("Repairing every tenant since {since}, in the background.")).await
     }
 }

@@ -139,7 +139,7 @@ async fn check_admin(api: &Api) -> Result<()> {
 async fn publish(tenant: &Api) -> Result<u64> {
     let data: &serde_json::value::RawValue = serde_json::from_str(DATA)?;
     let event = Object::default().with("event", Some(EVENT)).with("data", Some(data));
-    let request = tenant.at(["events"]).post(&event.with("eventId", Some(new_id()))).repeatable(true);
+    let request = tenant.at(["events"]).post(&event.with("eventId", Some(new_id())));
     let seq = request.object().await?.get("seq");
     ensure!(request.object().await?.get("seq") == seq, "a repeat of one eventId made a second event");
     seq.context("the answer has no seq")

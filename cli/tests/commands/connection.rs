@@ -101,9 +101,22 @@ fn a_publish_is_retried_under_one_id_and_no_sooner_than_asked() {
 }
 
 #[test]
+fn a_post_is_retried_under_one_idempotency_key() {
+    let api = Mock::answering(|_| status(503));
+    for _ in 0..2 {
+        User::of(&api.url).fails("webhooks register --url https://example.com");
+    }
+    let seen = api.seen();
+    let mut keys: Vec<_> = seen.iter().map(|request| request.header("idempotency-key")).collect();
+    assert_eq!(keys.len(), 8);
+    keys.dedup();
+    assert_eq!(keys.len(), 2);
+}
+
+#[test]
 fn what_cannot_be_repeated_safely_is_sent_once() {
     let api = Mock::answering(|_| status(503));
-    User::of(&api.url).fails("webhooks register --url https://example.com");
+    User::of(&api.url).fails("webhooks register --id h --url https://example.com");
     assert_eq!(api.seen().len(), 1);
 
     let busy =

@@ -169,7 +169,7 @@ impl Publisher<'_> {
             events: Vec<&'a RawValue>,
         }
         let body = Batch { events: batch.iter().map(|event| &*event.value).collect() };
-        match self.events.at(["batch"]).post(&body).repeatable(true).patient().object().await {
+        match self.events.at(["batch"]).post(&body).patient().object().await {
             Ok(answer) => {
                 tally.events += batch.len() as u64;
                 tally.repeats += answer.get("repeated").unwrap_or(0);
@@ -183,7 +183,7 @@ impl Publisher<'_> {
     /// Finds the line that a batch was refused for, and publishes those before it.
     async fn publish_singly(&self, batch: &[Event], tally: &mut Tally) -> Result<()> {
         for event in batch {
-            let answer = self.events.post(&event.value).repeatable(true).patient().send().await;
+            let answer = self.events.post(&event.value).patient().send().await;
             let answer = answer.with_context(|| format!("{}: line {}", self.file, event.line))?;
             tally.events += 1;
             tally.repeats += u64::from(answer.status == 200);

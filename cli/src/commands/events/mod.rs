@@ -60,7 +60,7 @@ impl Command {
                     .with("eventId", Some(event_id.clone().unwrap_or_else(new_id)))
                     .with("tags", given_items(&tags))
                     .with("recipients", given_items(&recipients));
-                let answer = events.post(&event).repeatable(true).send().await?;
+                let answer = events.post(&event).send().await?;
                 let repeat = answer.status == 200 && event_id.is_some();
                 session.report(&answer, |event| {
                     let [name, seq, id] = ["event", "seq", "eventId"].map(|field| event.text(field));

@@ -122,7 +122,7 @@ impl Recover {
         let since = range.text("since");
         let done =
             format!("Recovering {} since {since}; `hookwell webhooks deliveries` shows how far.", webhook.id);
-        session.confirm(webhook.api.at(["recover"]).post(&range).repeatable(true), done).await
+        session.confirm(webhook.api.at(["recover"]).post(&range), done).await
     }
 }
 
