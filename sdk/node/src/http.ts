@@ -1,5 +1,6 @@
-// Calls the API and retries. Only requests that are safe to repeat may come here.
+// Calls the API and retries. All the tries of a POST share one Idempotency-Key.
 
+import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { HookwellError } from "./errors.js";
@@ -25,8 +26,10 @@ interface Call {
 type Outcome = { answer: object } | { error: HookwellError; retryAfter: number };
 
 export async function request<Answer>(connection: Connection, call: Call): Promise<Answer> {
+  const headers = new Headers(connection.headers);
+  if (call.body !== undefined) headers.set("idempotency-key", randomUUID());
   for (let retries = 0; ; retries++) {
-    const outcome = await attempt(connection, call);
+    const outcome = await attempt({ ...connection, headers }, call);
     if ("answer" in outcome) return outcome.answer as Answer;
     const { error, retryAfter } = outcome;
     if (!(retries < connection.maxRetries) || !isTransient(error) || retryAfter > MAX_RETRY_AFTER_SECONDS) throw error;

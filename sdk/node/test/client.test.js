@@ -45,6 +45,9 @@ test("retries repeat the same bytes, with the eventId made once", async (t) => {
   );
   const ids = [JSON.parse(single), ...JSON.parse(batch).events].map(({ eventId }) => eventId);
   assert.equal(new Set(ids.filter(Boolean)).size, 3);
+  const keys = requests.map(({ headers }) => headers["idempotency-key"]);
+  assert.deepEqual(keys, [keys[0], keys[0], keys[0], keys[3], keys[3]]);
+  assert.notEqual(keys[0], keys[3]);
   assert.equal(requests[0].url, "/v1/tenants/a%3Ab/events");
   assert.equal(requests[0].headers.authorization, "Bearer key");
 });

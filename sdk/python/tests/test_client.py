@@ -72,6 +72,9 @@ def test_retries_repeat_the_same_bytes_with_the_event_id_made_once(scripted):
     assert [request.body for request in requests] == [single] * 3 + [batch] * 2
     events = [json.loads(single), *json.loads(batch)["events"]]
     assert len({event["eventId"] for event in events}) == 3
+    keys = [request.headers["Idempotency-Key"] for request in requests]
+    assert keys == [keys[0]] * 3 + [keys[3]] * 2
+    assert keys[0] != keys[3]
     assert requests[0].path == "/v1/tenants/a%3Ab/events"
     assert requests[0].headers["Authorization"] == "Bearer key"
 

@@ -1,9 +1,10 @@
-"""Calls the API and retries. Only requests that are safe to repeat may come here."""
+"""Calls the API and retries. All the tries of a POST share one Idempotency-Key."""
 
 import json
 import random
 import time
 import urllib.request
+import uuid
 from contextlib import suppress
 from http.client import HTTPException, HTTPResponse
 from itertools import count
@@ -39,9 +40,12 @@ class Connection:
 
     def request(self, path: str, body: bytes | None = None) -> Any:
         """GETs `path`, or POSTs `body` to it."""
+        headers = dict(self._headers)
+        if body is not None:
+            headers["Idempotency-Key"] = str(uuid.uuid4())
         backoff = _FIRST_BACKOFF_SECONDS
         for retries in count():
-            outcome, retry_after = self._attempt(path, body)
+            outcome, retry_after = self._attempt(path, body, headers)
             if not isinstance(outcome, HookwellError):
                 return outcome
             if (
@@ -53,9 +57,11 @@ class Connection:
             time.sleep(retry_after + backoff * random.uniform(0.5, 1))
             backoff = min(backoff * 2, _MAX_BACKOFF_SECONDS)
 
-    def _attempt(self, path: str, body: bytes | None) -> tuple[dict[str, Any] | HookwellError, int]:
+    def _attempt(
+        self, path: str, body: bytes | None, headers: dict[str, str]
+    ) -> tuple[dict[str, Any] | HookwellError, int]:
         """The answer or the error, and the seconds that the server asks to be left alone."""
-        request = urllib.request.Request(self._url + path, body, self._headers)
+        request = urllib.request.Request(self._url + path, body, headers)
         try:
             with self._opener.open(request, timeout=self._timeout_seconds) as response:
                 answer = _parse_object(response.read())
