@@ -61,13 +61,27 @@ impl Default for Settings {
 pub struct App {
     pub ports: Ports,
     pub settings: Settings,
-    pub metrics: Metrics,
-    pub(crate) caches: Caches,
+    pub metrics: Arc<Metrics>,
+    pub(crate) caches: Arc<Caches>,
+    /// Nobody else sees its writes before the request has been handled.
+    pub(crate) is_staged: bool,
 }
 
 impl App {
     pub fn new(ports: Ports, settings: Settings) -> Arc<Self> {
-        Arc::new(Self { ports, settings, metrics: Metrics::default(), caches: Caches::default() })
+        Arc::new(Self { ports, settings, metrics: Arc::default(), caches: Arc::default(), is_staged: false })
+    }
+
+    /// The same app, on a table that holds its writes back.
+    pub(crate) fn staged_on(&self, table: Arc<dyn Table>) -> Arc<Self> {
+        let (ports, settings) = (Ports { table, ..self.ports.clone() }, self.settings.clone());
+        Arc::new(Self {
+            ports,
+            settings,
+            metrics: self.metrics.clone(),
+            caches: self.caches.clone(),
+            is_staged: true,
+        })
     }
 
     pub fn now(&self) -> Timestamp {

@@ -13,6 +13,10 @@ export const session = {
   /** @type {Me | undefined} */
   me: undefined,
   tenant: "",
+  /** Whose dialogs and answers may be shown. It outlasts a link that expires, as a new secret must. */
+  owner: "",
+  /** Settles once it is known whose link is being opened. */
+  opening: Promise.resolve(),
   /** @type {(refusal: ApiError) => void} */
   onRefused() {},
 };
@@ -30,17 +34,45 @@ export class ApiError extends Error {
 }
 
 /**
+ * Never settles if the page has passed to another tenant meanwhile, so that whatever waits for it can
+ * neither show the answer nor go on to act.
  * @param {string} method
  * @param {string} path Below /v1.
  * @param {string} [body] JSON text.
  * @returns {Promise<any>}
  */
-export async function call(method, path, body) {
+export function call(method, path, body) {
+  const { tenant } = session;
+  return send(method, path, body).finally(async () => {
+    if (!tenant) return;
+    await session.opening;
+    if (tenant !== session.owner) await new Promise(() => {});
+  });
+}
+
+/** The keys of the POSTs that have not succeeded yet. @type {Map<string, string>} */
+const unanswered = new Map();
+
+/** Sending the same again after a lost answer uses the same key, and so has one effect. @param {string} request */
+function keyFor(request) {
+  // randomUUID is missing from a page that is served over plain http.
+  const key = unanswered.get(request) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  unanswered.set(request, key);
+  return key;
+}
+
+/** @param {string} method @param {string} path @param {string} [body] */
+async function send(method, path, body) {
   const { credential } = session;
+  const request = `${method} ${path} ${body}`;
   const { status, ok, text } = await fetch(`v1/${path}`, {
     method,
     body,
-    headers: { authorization: `Bearer ${credential}`, ...(body && { "content-type": "application/json" }) },
+    headers: {
+      authorization: `Bearer ${credential}`,
+      ...(body && { "content-type": "application/json" }),
+      ...(method === "POST" && { "idempotency-key": keyFor(request) }),
+    },
     credentials: "omit",
     cache: "no-store",
     signal: AbortSignal.timeout(TIMEOUT_MS),
@@ -53,6 +85,7 @@ export async function call(method, path, body) {
         "The server could not be reached. Check your connection and try again.",
       );
     });
+  if (ok) unanswered.delete(request);
   if (ok) return text && parseKeeping(text, EXACT);
   const error = problem(status, text);
   if (status === 401 && session.me && credential === session.credential) session.onRefused(error);

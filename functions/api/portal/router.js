@@ -30,15 +30,22 @@ export const go = (path, query) => location.assign(href(path, query));
 /** Keeps filters in the address, for the back button. @param {Record<string, string>} query */
 export function remember(query) {
   const { section, id } = place();
-  history.replaceState(null, "", href(id ? `${section}/${id}` : section, query));
+  history.replaceState(history.state, "", href(id ? `${section}/${id}` : section, query));
+}
+
+/** Takes the current page off the screen, and stops its work. */
+export function clearPage() {
+  visit.abort();
+  closeDialogs();
+  fill(slot("page"), loading());
+  document.title = document.documentElement.dataset.name ?? "";
 }
 
 /** Leaves the current page for another. @param {Page} page */
 export async function show(page) {
   const first = !current;
   current = page;
-  closeDialogs();
-  fill(slot("page"), loading());
+  clearPage();
   if (await refresh()) {
     scrollTo(0, 0);
     // Taking the focus on arrival would take it from the page that frames this one.

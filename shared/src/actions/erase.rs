@@ -7,7 +7,7 @@ use crate::domain::tenant::{self, TenantRef};
 use crate::store::deliveries::{self, By};
 use crate::store::log::{self, Logged};
 use crate::store::table::{self, Contention};
-use crate::store::{jobs, tenants, webhooks};
+use crate::store::{answers, jobs, tenants, webhooks};
 use crate::{App, Error, Result};
 
 /// Erases an event's payload and what receivers answered to it. Safe to repeat.
@@ -38,7 +38,8 @@ pub async fn scrub(app: &App, tenant: &TenantRef, erased: &Logged) -> Result<()>
         deliveries::end_when_unclaimed(app, delivery, Ending::EventErased) || had_answers
     };
     let scrubbing = deliveries.into_iter().map(|it| deliveries::update(app, tenant, By::Caller, it, scrub));
-    table::concurrently(scrubbing.collect()).await.map(drop)
+    table::concurrently(scrubbing.collect()).await?;
+    answers::erase_about(app, tenant.generation, erased.event.seq).await
 }
 
 /// Puts all that the tenant holds out of reach at once, or with `drain` stops it taking new work. Either

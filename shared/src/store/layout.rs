@@ -41,6 +41,7 @@ const DELIVERIES: char = 'd';
 const RESENDS: char = 'r';
 const WORKSPACE: char = 'l';
 const JOBS: &str = "job/";
+const ANSWERS: char = 'i';
 const OUTBOX: &str = "o/";
 
 fn partition(kind: char, generation: Generation, part: impl Into<u64>) -> String {
@@ -76,6 +77,8 @@ pub fn partitions_of(generation: Generation, webhooks: u32) -> impl Iterator<Ite
         .into_iter()
         .chain(striped)
         .chain(of_webhooks)
+        // Last, so that an erasure that began without it has counted the others rightly.
+        .chain([(answers(generation), false)])
 }
 
 pub fn data_key() -> Key {
@@ -121,6 +124,10 @@ pub fn connection_index(token_id: &str) -> String {
 
 pub fn counter(generation: Generation) -> Key {
     Key::new(format!("n/{generation}"), "-")
+}
+
+pub fn milestone(generation: Generation, seq: u64) -> Key {
+    Key::new(counter(generation).partition, format!("m/{}", seq_sort(seq)))
 }
 
 pub fn log_stripe(generation: Generation, stripe: u64) -> String {
@@ -236,6 +243,20 @@ pub fn expected_index(stripe: u64) -> String {
 
 pub fn expected(item: &Key, at: Timestamp) -> Key {
     Key::new(expected_index(stripe_of(&item.partition)), format!("{}/{}", time_sort(at), item.partition))
+}
+
+/// Sort keys are hashes, so DynamoDB can split this partition.
+pub fn answers(generation: Generation) -> String {
+    format!("{ANSWERS}/{generation}")
+}
+
+pub fn answer(generation: Generation, scope: &str) -> Key {
+    Key::new(answers(generation), scope)
+}
+
+/// Leads from an event to an answer that tells of it.
+pub fn answer_about(generation: Generation, seq: u64, scope: &str) -> Key {
+    Key::new(answers(generation), format!("seq/{}/{scope}", seq_sort(seq)))
 }
 
 pub fn outbox_stripe(stripe: u64) -> String {

@@ -1,5 +1,6 @@
 //! Hookwell's records in the `Table` port. `layout` says where each one lives.
 
+pub mod answers;
 pub mod backlog;
 pub mod catalog;
 pub mod connections;
@@ -18,6 +19,7 @@ mod reader;
 mod record;
 pub mod resends;
 pub mod runners;
+pub mod staged;
 pub mod table;
 pub mod tenants;
 pub mod tokens;

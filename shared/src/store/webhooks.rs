@@ -187,12 +187,18 @@ async fn commit(app: &App, generation: Generation, webhook: &Webhook, writes: Ve
     let mut contention = Contention::default();
     // Failing now would hide an edit that has been made, and with it a secret that is shown only once.
     while is_saved
+        && !app.is_staged
         && webhook.matching.after.is_none()
         && let Err(error) = get(app, generation, &webhook.id).await
     {
         contention.pause(app).await.map_err(|_| error)?;
     }
     Ok(is_saved)
+}
+
+/// Makes the second write of the edits whose first was held back until their request had been handled.
+pub async fn complete_edits(app: &App, generation: Generation) -> Result<()> {
+    list(app, generation).await.map(drop)
 }
 
 /// Gives the webhook its number. `false` if another change came first.

@@ -1,6 +1,7 @@
 //! Publishing events.
 
 use std::collections::HashMap;
+use std::time::Instant;
 
 use axum::Json;
 use axum::http::StatusCode;
@@ -133,13 +134,14 @@ async fn try_publish(call: &mut Call, form: Form) -> Result<Vec<Published>> {
     let mut drafts = form.drafts(call)?;
     let unlisted = apply_catalog(call, form, &mut drafts).await?;
     let (drafts, places) = merge_twins(form, drafts)?;
+    let key = call.request_key()?;
     call.open_tenant().await?;
 
     let app = &*call.app;
     let sightings =
         join_all(unlisted.iter().map(|name| catalog::note_sighting(app, name)).collect::<Vec<_>>());
     let (receipts, sightings) =
-        join(log::append(app, call.generation(), &drafts, &call.reader), sightings).await;
+        join(log::append_once(app, call.generation(), &drafts, key.as_ref(), &call.reader), sightings).await;
     sightings.iter().filter_map(|noted| noted.as_ref().err()).for_each(|error| app.report(error));
     let receipts = receipts?;
     let published = |(place, is_twin): (usize, bool)| {
@@ -157,7 +159,7 @@ async fn apply_catalog(call: &mut Call, form: Form, drafts: &mut [Draft]) -> Res
     let names: Vec<_> = types.iter().map(String::as_str).collect();
     let listings = catalog::get(&mut call.reader, &call.app, &names).await?;
 
-    let mut unlisted = indexmap::IndexMap::new();
+    let (mut unlisted, began) = (indexmap::IndexMap::new(), Instant::now());
     for (index, (draft, kind)) in drafts.iter_mut().zip(type_of).enumerate() {
         let Some(listing) = &listings[kind] else {
             unlisted.entry(kind).or_insert_with(|| draft.name.clone());
@@ -166,7 +168,7 @@ async fn apply_catalog(call: &mut Call, form: Form, drafts: &mut [Draft]) -> Res
         let rules = call.validators.rules(listing)?;
         draft.poll_only = rules.poll_only;
         if let Some(schema) = &rules.schema {
-            schema.check("data", &draft.data).map_err(|error| form.locate(index, error))?;
+            schema.check("data", &draft.data, began).map_err(|error| form.locate(index, error))?;
         }
     }
     Ok(unlisted.into_values().collect())

@@ -166,7 +166,7 @@ impl<'a> Runner<'a> {
         for (key, claimed_until) in checked {
             match claimed_until {
                 Some(until) => {
-                    drop(self.tasks.busy.entry(key).and_modify(|(_, busy)| *busy = Busy::Elsewhere(until)))
+                    _ = self.tasks.busy.entry(key).and_modify(|(_, busy)| *busy = Busy::Elsewhere(until))
                 }
                 None => _ = self.tasks.busy.remove(&key),
             }

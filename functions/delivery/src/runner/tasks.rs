@@ -199,7 +199,7 @@ impl<'a> Tasks<'a> {
         let (any, now) = (!self.ended.is_empty(), self.backlog.context.app.now());
         for (key, left) in self.ended.drain(..) {
             match left {
-                Some(left) => drop(self.busy.entry(key).and_modify(|(_, busy)| *busy = left)),
+                Some(left) => _ = self.busy.entry(key).and_modify(|(_, busy)| *busy = left),
                 None => _ = self.busy.remove(&key),
             }
         }

@@ -6,11 +6,12 @@
 mod append;
 mod counter;
 mod find;
+mod milestone;
 mod payload;
 mod read;
 mod slot;
 
-pub use append::{Receipt, append};
+pub use append::{Receipt, append, append_once};
 pub(super) use counter::restart_at;
 pub use counter::{close, latest};
 pub use find::{TIME_DISORDER, by_id, get, get_all, last_before, referred_to};

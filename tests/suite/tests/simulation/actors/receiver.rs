@@ -69,8 +69,12 @@ impl Transport for Instance {
         tokio::time::sleep(takes).await;
         self.travel().await;
         let code = if takes == post.timeout { ErrorCode::Timeout } else { ErrorCode::Connection };
-        let answer =
-            |status| Answer { status, retry_after: (status == 429).then(|| "3".into()), body: Vec::new() };
+        let answer = |status| Answer {
+            status,
+            retry_after: (status == 429).then(|| "3".into()),
+            location: None,
+            body: Vec::new(),
+        };
         status.map(answer).ok_or(NoAnswer { code, message: "no answer".into() })
     }
 }
