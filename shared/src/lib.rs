@@ -15,6 +15,7 @@ pub mod json;
 mod mark;
 pub mod metrics;
 pub mod ports;
+pub mod schemas;
 pub mod store;
 pub mod time;
 pub mod work;

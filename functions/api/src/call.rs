@@ -14,13 +14,13 @@ use hookwell_shared::domain::credential::{Access, Credential, Presented};
 use hookwell_shared::domain::idempotency::{self, RequestKey};
 use hookwell_shared::domain::ids::Generation;
 use hookwell_shared::domain::tenant::{self, Tenant};
+use hookwell_shared::schemas::Validators;
 use hookwell_shared::store::{Reader, tenants};
 use hookwell_shared::{App, Error, Result, access, json};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::schemas::Validators;
 use crate::{MAX_REQUEST_BYTES, Problem, request_too_large};
 
 /// Parsed JSON can take forty times its bytes. This also keeps a catalog listing within one table item.

@@ -9,7 +9,6 @@ mod paging;
 mod portal;
 mod problem;
 mod routes;
-mod schemas;
 
 use std::sync::Arc;
 
@@ -17,7 +16,7 @@ use axum::Router;
 use axum::http::{HeaderValue, header};
 use axum::middleware::from_fn_with_state;
 use axum::response::Response;
-use hookwell_shared::{App, Error};
+use hookwell_shared::{App, Error, schemas};
 pub use openapi::openapi;
 pub use problem::Problem;
 use tower::util::MapResponseLayer;

@@ -1,6 +1,7 @@
 //! What callers can ask for. Each action takes who acts, so that an interface only has to translate.
 
 pub mod erase;
+pub mod publish;
 pub mod recover;
 pub mod resend;
 pub mod webhooks;

@@ -6,6 +6,7 @@ use axum::http::StatusCode;
 use hookwell_shared::Error;
 use hookwell_shared::domain::credential::Credential;
 use hookwell_shared::domain::event;
+use hookwell_shared::schemas::Schema;
 use hookwell_shared::store::catalog::{self, EventType};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -14,7 +15,6 @@ use utoipa::ToSchema;
 use super::{NoContent, Reply, created, ok};
 use crate::call::Call;
 use crate::paging::{List, Paging};
-use crate::schemas::Schema;
 
 /// So that a catalog of any usual size comes whole.
 const DEFAULT_LIMIT: usize = 1000;

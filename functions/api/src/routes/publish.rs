@@ -1,26 +1,20 @@
 //! Publishing events.
 
-use std::collections::HashMap;
-use std::time::Instant;
-
 use axum::Json;
 use axum::http::StatusCode;
-use futures_util::future::{join, join_all};
+use hookwell_shared::actions::Actor;
+use hookwell_shared::actions::publish::{self, Form, Request};
 use hookwell_shared::domain::event::Draft;
-use hookwell_shared::domain::pattern::canonical;
-use hookwell_shared::domain::{check, tenant};
 use hookwell_shared::json::Object;
-use hookwell_shared::store::{Reader, catalog, log};
+use hookwell_shared::store::Reader;
+use hookwell_shared::store::log::Receipt;
 use hookwell_shared::{Error, Result};
-use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use super::{Reply, accepted};
 use crate::call::Call;
-
-const MAX_BATCH: usize = 100;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -85,39 +79,6 @@ pub async fn publish_batch(call: Call) -> Reply<PublishedBatch> {
     accepted(PublishedBatch { repeated: events.iter().filter(|event| event.repeat).count(), events })
 }
 
-#[derive(Clone, Copy)]
-enum Form {
-    Single,
-    Batch,
-}
-
-impl Form {
-    fn drafts(self, call: &Call) -> Result<Vec<Draft>> {
-        let events = match self {
-            Self::Single => vec![Object(call.json_with_payloads()?)],
-            Self::Batch => call.json_with_payloads::<NewBatch>()?.events,
-        };
-        if events.is_empty() {
-            return Err(Error::invalid("events", "give at least one event"));
-        }
-        check::at_most("events", events.len(), MAX_BATCH)?;
-        let draft = |(index, Object(new)): (usize, Object<NewEvent>)| {
-            let NewEvent { event: name, data, event_id, recipients, tags } = new;
-            let (data, tags) = (call.body.slice_ref(data.get().as_bytes()), tags.unwrap_or_default());
-            let draft = Draft { name, data, event_id, recipients, tags, poll_only: false };
-            draft.checked().map_err(|error| self.locate(index, error))
-        };
-        events.into_iter().enumerate().map(draft).collect()
-    }
-
-    fn locate(self, index: usize, error: Error) -> Error {
-        match self {
-            Self::Single => error,
-            Self::Batch => error.within(format!("events[{index}]")),
-        }
-    }
-}
-
 /// The first try trusts the cache. It stores nothing if that was wrong, and no refusal may rest on it.
 async fn publish(mut call: Call, form: Form) -> Result<Vec<Published>> {
     match try_publish(&mut call, form).await {
@@ -130,69 +91,27 @@ async fn publish(mut call: Call, form: Form) -> Result<Vec<Published>> {
 }
 
 async fn try_publish(call: &mut Call, form: Form) -> Result<Vec<Published>> {
-    tenant::check_not_reserved(&call.tenant.id)?;
-    let mut drafts = form.drafts(call)?;
-    let unlisted = apply_catalog(call, form, &mut drafts).await?;
-    let (drafts, places) = merge_twins(form, drafts)?;
-    let key = call.request_key()?;
-    call.open_tenant().await?;
-
-    let app = &*call.app;
-    let sightings =
-        join_all(unlisted.iter().map(|name| catalog::note_sighting(app, name)).collect::<Vec<_>>());
-    let (receipts, sightings) =
-        join(log::append_once(app, call.generation(), &drafts, key.as_ref(), &call.reader), sightings).await;
-    sightings.iter().filter_map(|noted| noted.as_ref().err()).for_each(|error| app.report(error));
-    let receipts = receipts?;
-    let published = |(place, is_twin): (usize, bool)| {
-        let log::Receipt { seq, event_id, created_at, repeat } = receipts[place].clone();
-        let event = drafts[place].name.clone();
-        Published { seq, event_id, event, created_at: created_at.to_string(), repeat: repeat || is_twin }
+    let request = Request { drafts: drafts(call, form)?, form, key: call.request_key()? };
+    let actor = Actor { credential: &call.credential, tenant: &call.tenant };
+    let stored = publish::events(&call.app, actor, request, &call.validators, &mut call.reader).await?;
+    let published = |(event, Receipt { seq, event_id, created_at, repeat })| Published {
+        seq,
+        event_id,
+        event,
+        created_at: created_at.to_string(),
+        repeat,
     };
-    Ok(places.into_iter().map(published).collect())
+    Ok(stored.into_iter().map(published).collect())
 }
 
-/// Holds each draft to its listing, and returns the types that have none.
-async fn apply_catalog(call: &mut Call, form: Form, drafts: &mut [Draft]) -> Result<Vec<String>> {
-    let mut types = IndexSet::new();
-    let type_of: Vec<_> = drafts.iter().map(|draft| types.insert_full(canonical(&draft.name)).0).collect();
-    let names: Vec<_> = types.iter().map(String::as_str).collect();
-    let listings = catalog::get(&mut call.reader, &call.app, &names).await?;
-
-    let (mut unlisted, began) = (indexmap::IndexMap::new(), Instant::now());
-    for (index, (draft, kind)) in drafts.iter_mut().zip(type_of).enumerate() {
-        let Some(listing) = &listings[kind] else {
-            unlisted.entry(kind).or_insert_with(|| draft.name.clone());
-            continue;
-        };
-        let rules = call.validators.rules(listing)?;
-        draft.poll_only = rules.poll_only;
-        if let Some(schema) = &rules.schema {
-            schema.check("data", &draft.data, began).map_err(|error| form.locate(index, error))?;
-        }
-    }
-    Ok(unlisted.into_values().collect())
-}
-
-/// Where a draft is among the distinct ones, and whether it repeats an earlier one.
-type Place = (usize, bool);
-
-/// An `eventId` that comes twice in a batch is one event.
-fn merge_twins(form: Form, drafts: Vec<Draft>) -> Result<(Vec<Draft>, Vec<Place>)> {
-    let (mut distinct, mut places, mut seen) = (Vec::<Draft>::new(), Vec::new(), HashMap::new());
-    for (index, draft) in drafts.into_iter().enumerate() {
-        let place =
-            draft.event_id.clone().map_or(distinct.len(), |id| *seen.entry(id).or_insert(distinct.len()));
-        places.push((place, place < distinct.len()));
-        match distinct.get(place) {
-            None => distinct.push(draft),
-            Some(twin) if twin.fingerprint() == draft.fingerprint() => {}
-            Some(_) => {
-                return Err(
-                    form.locate(index, Error::invalid("eventId", "an earlier, different entry has it too"))
-                );
-            }
-        }
-    }
-    Ok((distinct, places))
+fn drafts(call: &Call, form: Form) -> Result<Vec<Draft>> {
+    let events = match form {
+        Form::Single => vec![Object(call.json_with_payloads()?)],
+        Form::Batch => call.json_with_payloads::<NewBatch>()?.events,
+    };
+    let draft = |Object(NewEvent { event: name, data, event_id, recipients, tags })| {
+        let (data, tags) = (call.body.slice_ref(data.get().as_bytes()), tags.unwrap_or_default());
+        Draft { name, data, event_id, recipients, tags, poll_only: false }
+    };
+    Ok(events.into_iter().map(draft).collect())
 }

@@ -5,14 +5,14 @@ mod metered;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hookwell_shared::store::catalog::Listing;
-use hookwell_shared::{Error, Result};
 use jsonschema::Validator;
 use quick_cache::sync::Cache;
 use serde::Deserialize;
 use serde_json::Value;
 
 use self::metered::{Budget, Metered};
+use crate::store::catalog::Listing;
+use crate::{Error, Result};
 
 /// How much work a check may take. A step is one look at a value.
 const BASE_STEPS: u64 = 1_000_000;
@@ -25,7 +25,8 @@ pub struct Rules {
     pub poll_only: bool,
 }
 
-/// Compiled rules, by the version of their listing.
+/// Compiled rules, by the version of their listing. They are not among the app's caches, so that a function
+/// that publishes nothing links no validator.
 pub struct Validators(Cache<u64, Arc<Rules>>);
 
 impl Default for Validators {
