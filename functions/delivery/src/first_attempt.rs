@@ -109,18 +109,16 @@ fn runner_needed_at(app: &App, Updated { delivery, was_waiting }: Updated) -> Op
 /// Reads as little as it can, since something that the delivery needs may be unreadable.
 pub async fn give_up(app: &App, tenant: &TenantRef, named: &DeliveryRef) -> Result<()> {
     mark!("a first attempt is given up");
-    let mut url = String::new();
+    let mut first = Delivery::new(named.key, &named.webhook_id, "", named.event.clone(), app.now());
     match Case::load(app, tenant, named).await {
         Ok(None) => return Ok(()),
         Ok(Some(case)) => {
             health::note_unsent(app, tenant, &case.state).await;
-            url = case.state.webhook.value.url;
+            first = case.delivery.value;
         }
         Err(error) => app.report(&error),
     }
-    let unsaved =
-        || Stored::unsaved(Delivery::new(named.key, &named.webhook_id, &url, named.event.clone(), app.now()));
-    let current = deliveries::get(app, tenant.generation, named.key).await?.unwrap_or_else(unsaved);
+    let current = deliveries::get(app, tenant.generation, named.key).await?.unwrap_or(Stored::unsaved(first));
     let end = |delivery: &mut Delivery| {
         delivery.section.is_none() && deliveries::end_when_unclaimed(app, delivery, Ending::InternalError)
     };

@@ -7,7 +7,7 @@ use crate::domain::tenant::{self, TenantRef};
 use crate::store::deliveries::{self, By};
 use crate::store::log::{self, Logged};
 use crate::store::table::{self, Contention};
-use crate::store::{answers, jobs, tenants, webhooks};
+use crate::store::{answers, jobs, listing, tenants, webhooks};
 use crate::{App, Error, Result};
 
 /// Erases an event's payload and what receivers answered to it. Safe to repeat.
@@ -29,9 +29,7 @@ pub async fn payload(app: &App, actor: Actor<'_>, seq: u64) -> Result<()> {
 /// Removes what is left of an erased payload outside its event, and fails its pending deliveries.
 pub async fn scrub(app: &App, tenant: &TenantRef, erased: &Logged) -> Result<()> {
     erased.discard_chunks(app, tenant.generation).await?;
-    let webhooks = webhooks::past_and_present(app, tenant.generation).await?;
-    let numbers: Vec<_> = webhooks.iter().map(|webhook| webhook.number).collect();
-    let deliveries = deliveries::of_event(app, tenant.generation, &erased.event, numbers).await?;
+    let deliveries = listing::every_delivery_of(app, tenant.generation, &erased.event).await?;
     let scrub = |delivery: &mut Delivery| {
         let answers = delivery.attempts.iter_mut().flat_map(|it| [it.response.take(), it.location.take()]);
         let had_answers = answers.flatten().count() > 0;

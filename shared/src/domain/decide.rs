@@ -113,7 +113,7 @@ mod tests {
     const EXPIRY: Timestamp = Timestamp(1000);
 
     const FIRST: Entry = Entry {
-        key: DeliveryKey { created_at: EARLIER, serial: 7, webhook: 1 },
+        key: DeliveryKey { created_at: EARLIER, serial: 7, webhook: 1, stripe: 0 },
         seq: 7,
         section: None,
         round: 0,

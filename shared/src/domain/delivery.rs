@@ -162,6 +162,9 @@ pub struct Delivery {
     pub paused_before: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub payload_bytes: usize,
+    /// Its webhook has been deleted, so it is indexed under its tenant.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_orphan: bool,
 }
 
 impl Delivery {
@@ -184,6 +187,7 @@ impl Delivery {
             last_attempt_at: None,
             paused_before: 0,
             payload_bytes: 0,
+            is_orphan: false,
         }
     }
 

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 use super::check;
-use super::ids::DeliveryKey;
+use super::ids::{DELIVERY_STRIPES, DeliveryKey};
 use crate::json::is_default;
 use crate::time::Timestamp;
 use crate::{Error, Result};
@@ -47,7 +47,9 @@ impl Draft {
 
     pub fn event(&self, seq: u64, id: String, created_at: Timestamp, expires_at: Timestamp) -> Event {
         let Self { name, recipients, tags, poll_only, .. } = self.clone();
-        Event { seq, id, name, created_at, expires_at, recipients, tags, poll_only }
+        // Not by `seq`: a webhook that matches every other event would get one stripe.
+        let stripe = Sha256::digest(&id)[0] % DELIVERY_STRIPES;
+        Event { seq, id, name, created_at, expires_at, recipients, tags, poll_only, stripe }
     }
 
     /// Equal for a repeat of the same event.
@@ -137,6 +139,9 @@ pub struct Event {
     pub tags: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub poll_only: bool,
+    /// Of its first deliveries. Events of format 1 have none, so theirs stay in the first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stripe: u8,
 }
 
 impl Event {
@@ -146,7 +151,7 @@ impl Event {
 
     /// The key of this event's first delivery to a webhook.
     pub fn delivery_key(&self, webhook: u32) -> DeliveryKey {
-        DeliveryKey { created_at: self.created_at, serial: self.seq, webhook }
+        DeliveryKey { created_at: self.created_at, serial: self.seq, webhook, stripe: self.stripe }
     }
 
     /// `data` is `None` once erased.

@@ -5,11 +5,16 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::json::is_default;
 use crate::time::Timestamp;
 
 /// The highest `seq`: every JSON reader holds it exactly.
 pub const MAX_SEQ: u64 = (1 << 53) - 1;
 pub const MAX_WEBHOOK_NUMBER: u32 = (1 << 24) - 1;
+/// A delivery is two writes, and a partition takes 1,000 a second. So a webhook's deliveries are dealt over two.
+pub const DELIVERY_STRIPES: u8 = 2;
+/// An id's top bit. In format 1 it was the top bit of a time, which stays 0 until the year 2248.
+const STRIPE_BIT: u32 = 121;
 
 /// One life of a tenant. All its keys hold this, so nothing of an erased tenant reaches its namesake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -50,18 +55,20 @@ impl fmt::Display for JobId {
 
 /// Where a delivery is stored. Keys order as lists do: by time, then `seq`, then webhook.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(from = "(Timestamp, u64, u32)", into = "(Timestamp, u64, u32)")]
+#[serde(from = "StoredKey", into = "StoredKey")]
 pub struct DeliveryKey {
     pub created_at: Timestamp,
     /// The event's `seq` for its first delivery to the webhook, so that every fan-out arrives at the
     /// same key. Above `MAX_SEQ` for any other.
     pub serial: u64,
     pub webhook: u32,
+    /// Which of its webhook's partitions holds it.
+    pub stripe: u8,
 }
 
 impl DeliveryKey {
     pub fn extra(webhook: u32, created_at: Timestamp, random: u64) -> Self {
-        Self { created_at, serial: (MAX_SEQ + 1) | (random & MAX_SEQ), webhook }
+        Self { created_at, serial: (MAX_SEQ + 1) | (random & MAX_SEQ), webhook, stripe: 0 }
     }
 
     /// The key's place among its webhook's deliveries.
@@ -69,33 +76,47 @@ impl DeliveryKey {
         u128::from(self.created_at.0) << 54 | u128::from(self.serial)
     }
 
-    pub fn at_position(webhook: u32, position: u128) -> Self {
+    /// Its place among all its tenant's deliveries.
+    pub fn rank(self) -> u128 {
+        self.position() << 24 | u128::from(self.webhook)
+    }
+
+    pub fn position_of(rank: u128) -> u128 {
+        rank >> 24
+    }
+
+    pub fn at_position(webhook: u32, stripe: u8, position: u128) -> Self {
         Self {
             created_at: Timestamp((position >> 54) as u64),
             serial: low_bits(position, 54) as u64,
             webhook,
+            stripe,
         }
     }
 
     pub fn id(self, generation: Generation) -> Uuid {
-        pack(generation, self.position() << 24 | u128::from(self.webhook))
+        pack(generation, u128::from(self.stripe) << STRIPE_BIT | self.rank())
     }
 
     pub fn from_id(generation: Generation, id: &str) -> Option<Self> {
         let bits = unpack(generation, id)?;
-        Some(Self::at_position(low_bits(bits, 24) as u32, bits >> 24))
+        let (stripe, rank) = ((bits >> STRIPE_BIT) as u8, low_bits(bits, STRIPE_BIT));
+        Some(Self::at_position(low_bits(rank, 24) as u32, stripe, Self::position_of(rank)))
     }
 }
 
-impl From<(Timestamp, u64, u32)> for DeliveryKey {
-    fn from((created_at, serial, webhook): (Timestamp, u64, u32)) -> Self {
-        Self { created_at, serial, webhook }
+#[derive(Serialize, Deserialize)]
+struct StoredKey(Timestamp, u64, u32, #[serde(default, skip_serializing_if = "is_default")] u8);
+
+impl From<StoredKey> for DeliveryKey {
+    fn from(StoredKey(created_at, serial, webhook, stripe): StoredKey) -> Self {
+        Self { created_at, serial, webhook, stripe }
     }
 }
 
-impl From<DeliveryKey> for (Timestamp, u64, u32) {
+impl From<DeliveryKey> for StoredKey {
     fn from(key: DeliveryKey) -> Self {
-        (key.created_at, key.serial, key.webhook)
+        Self(key.created_at, key.serial, key.webhook, key.stripe)
     }
 }
 

@@ -25,6 +25,8 @@ pub enum JobKind {
     Notice,
     /// Carries on the work of an earlier release.
     Upgrade,
+    /// Indexes a deleted webhook's deliveries under their tenant.
+    Reindex,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -74,6 +76,7 @@ pub enum Work {
     },
     /// Moves the waiting deliveries of format 1 into this webhook's backlog.
     Upgrade(WebhookRef),
+    Reindex(Reindex),
 }
 
 impl Work {
@@ -86,6 +89,7 @@ impl Work {
             Self::Scrub { .. } => JobKind::Scrub,
             Self::Notify { .. } => JobKind::Notice,
             Self::Upgrade(_) => JobKind::Upgrade,
+            Self::Reindex(_) => JobKind::Reindex,
         }
     }
 
@@ -190,6 +194,14 @@ pub enum Drain {
         after: u64,
     },
     AwaitBacklogs,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reindex {
+    pub webhook: WebhookRef,
+    pub before: Option<DeliveryKey>,
+    /// This pass over its deliveries is not the first, and has found nothing to do so far.
+    pub is_last_pass: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -5,10 +5,10 @@ use super::{decode, layout};
 use crate::domain::backlog::{Entry, Section};
 use crate::domain::delivery::{Delivery, Status};
 use crate::domain::health::DOWN_ABOVE_RETRIES;
-use crate::domain::ids::{DeliveryKey, Generation};
+use crate::domain::ids::Generation;
 use crate::ports::{Condition, Item, Key, Range, Write};
 use crate::time::Timestamp;
-use crate::{App, Error, Result};
+use crate::{App, Result};
 
 /// The most that `waiting` counts.
 const MAX_WAITING: usize = 1000;
@@ -75,7 +75,5 @@ pub async fn least_recently_tried(app: &App, generation: Generation, webhook: u3
 pub async fn waiting(app: &App, generation: Generation, webhook: u32) -> Result<(usize, Option<Timestamp>)> {
     let index = layout::status_index(generation, webhook, Status::Pending).unwrap_or_default();
     let rows = app.ports.table.query_index(&Range::prefixed(index, "", MAX_WAITING)).await?;
-    let oldest = rows.first().map(|row| u128::from_str_radix(&row.index_sort, 16)).transpose();
-    let oldest = oldest.map_err(|_| Error::Unreadable("the index of pending deliveries".into()))?;
-    Ok((rows.len(), oldest.map(|position| DeliveryKey::at_position(webhook, position).created_at)))
+    Ok((rows.len(), rows.first().and_then(|row| layout::delivery_at(&row.key)).map(|key| key.created_at)))
 }

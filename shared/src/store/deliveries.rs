@@ -95,14 +95,21 @@ pub fn end_when_unclaimed(app: &App, delivery: &mut Delivery, ending: Ending) ->
     was_pending
 }
 
-fn item(app: &App, generation: Generation, delivery: &Delivery) -> Item {
-    let mut item = Item::of(app, layout::delivery(generation, delivery.key), delivery);
+fn place_in_index(generation: Generation, delivery: &Delivery) -> Option<Key> {
+    let Delivery { key, status, .. } = *delivery;
+    if delivery.is_orphan {
+        return Some(Key::new(layout::orphan_index(generation, status), layout::rank_sort(key.rank())));
+    }
     // Most first attempts end sooner than the index could show them, so they do not pay for it.
     let is_first_attempt =
         delivery.claim.is_some() && delivery.section.is_none() && !delivery.event.is_test();
-    let index = layout::status_index(generation, delivery.key.webhook, delivery.status);
-    item.index =
-        index.filter(|_| !is_first_attempt).map(|partition| Key::new(partition, item.key.sort.clone()));
+    let index = layout::status_index(generation, key.webhook, status).filter(|_| !is_first_attempt)?;
+    Some(Key::new(index, layout::position_sort(key.position())))
+}
+
+fn item(app: &App, generation: Generation, delivery: &Delivery) -> Item {
+    let mut item = Item::of(app, layout::delivery(generation, delivery.key), delivery);
+    item.index = place_in_index(generation, delivery);
     if delivery.is_pending() {
         return item;
     }

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use crate::domain::backlog::{Entry, Section};
 use crate::domain::delivery::Status;
 use crate::domain::event::EventRef;
-use crate::domain::ids::{DeliveryKey, Generation, JobId};
+use crate::domain::ids::{DELIVERY_STRIPES, DeliveryKey, Generation, JobId};
 use crate::domain::pattern;
 use crate::ports::Key;
 use crate::time::Timestamp;
@@ -27,6 +27,7 @@ pub const SUBSCRIBERS: &str = "sub/";
 pub const WEBHOOKS: &str = "sub/w/";
 pub const LISTENERS: &str = "sub/c/";
 pub const DELETED_WEBHOOKS: &str = "gone/";
+pub const SETTLING_WEBHOOKS: &str = "settling/";
 pub const TOKENS: &str = "token/";
 
 /// Sort key prefixes in a webhook's [`workspace`].
@@ -65,13 +66,19 @@ pub fn position_sort(position: u128) -> String {
     format!("{position:025x}")
 }
 
+pub fn rank_sort(rank: u128) -> String {
+    format!("{rank:031x}")
+}
+
 /// Each with whether its items can be large. `webhooks` is the highest number that the tenant has used.
 pub fn partitions_of(generation: Generation, webhooks: u32) -> impl Iterator<Item = (String, bool)> {
     let striped = [LOG, PAYLOADS, CLAIMS, TAGS].into_iter().flat_map(move |kind| {
         (0..STRIPES).map(move |stripe| (partition(kind, generation, stripe), kind == PAYLOADS))
     });
     let of_webhooks = (1..=webhooks).flat_map(move |number| {
-        [DELIVERIES, RESENDS, WORKSPACE].map(|kind| (partition(kind, generation, number), false))
+        let records = (0..DELIVERY_STRIPES).map(move |stripe| deliveries(generation, number, stripe));
+        let others = [RESENDS, WORKSPACE].into_iter().map(move |kind| partition(kind, generation, number));
+        records.chain(others).map(|partition| (partition, false))
     });
     [(home(generation), false), (counter(generation).partition, false)]
         .into_iter()
@@ -104,6 +111,14 @@ pub fn webhook(generation: Generation, id: &str) -> Key {
 
 pub fn deleted_webhook(generation: Generation, number: u32) -> Key {
     Key::new(home(generation), format!("{DELETED_WEBHOOKS}{number:06x}"))
+}
+
+pub fn settling_webhook(generation: Generation, number: u32) -> Key {
+    Key::new(home(generation), format!("{SETTLING_WEBHOOKS}{number:06x}"))
+}
+
+pub fn former_webhook(generation: Generation, id: &str, number: u32) -> Key {
+    Key::new(home(generation), format!("former/{id}/{number:06x}"))
 }
 
 pub fn token(generation: Generation, id: &str) -> Key {
@@ -165,12 +180,21 @@ pub fn tagged(generation: Generation, tag: &str, seq: u64) -> Key {
     Key::new(partition(TAGS, generation, stripe_of(tag)), format!("{tag}\n{}", seq_sort(seq)))
 }
 
-pub fn deliveries(generation: Generation, webhook: u32) -> String {
-    partition(DELIVERIES, generation, webhook)
+pub fn deliveries(generation: Generation, webhook: u32, stripe: u8) -> String {
+    let first = partition(DELIVERIES, generation, webhook);
+    if stripe == 0 { first } else { format!("{first}/{stripe:x}") }
 }
 
 pub fn delivery(generation: Generation, key: DeliveryKey) -> Key {
-    Key::new(deliveries(generation, key.webhook), position_sort(key.position()))
+    Key::new(deliveries(generation, key.webhook, key.stripe), position_sort(key.position()))
+}
+
+/// The reverse of [`delivery`].
+pub fn delivery_at(key: &Key) -> Option<DeliveryKey> {
+    let mut parts = key.partition.strip_prefix(DELIVERIES)?.split('/').skip(2);
+    let webhook = u32::from_str_radix(parts.next()?, 16).ok()?;
+    let stripe = u8::from_str_radix(parts.next().unwrap_or("0"), 16).ok()?;
+    Some(DeliveryKey::at_position(webhook, stripe, u128::from_str_radix(&key.sort, 16).ok()?))
 }
 
 /// Only unhappy deliveries pay for the index.
@@ -180,6 +204,16 @@ pub fn status_index(generation: Generation, webhook: u32, status: Status) -> Opt
         Status::Failed => Some(partition('F', generation, webhook)),
         Status::Delivered => None,
     }
+}
+
+/// The deliveries of all a tenant's deleted webhooks, by [`rank_sort`].
+pub fn orphan_index(generation: Generation, status: Status) -> String {
+    let status = match status {
+        Status::Pending => "pending",
+        Status::Failed => "failed",
+        Status::Delivered => "delivered",
+    };
+    format!("O/{generation}/{status}")
 }
 
 pub fn resend(generation: Generation, webhook: u32, seq: u64, ordinal: u16) -> Key {

@@ -1,22 +1,27 @@
-//! Pages of deliveries, newest first, merged from each webhook's own partition.
+//! Lists of deliveries, newest first: where to look for them, and which to keep.
 
-use std::collections::VecDeque;
+use std::collections::BTreeSet;
 
-use super::table::{self, Fetched};
-use super::{Stored, decode, deliveries, layout};
+use super::merge::{Merge, Place};
+use super::table::Fetched;
+use super::{Stored, decode, deliveries, layout, orphans, webhooks};
 use crate::domain::delivery::{Delivery, Status};
-use crate::domain::ids::{DeliveryKey, Generation};
-use crate::ports::{Item, Range};
-use crate::{App, Error, Result};
+use crate::domain::event::Event;
+use crate::domain::ids::{DELIVERY_STRIPES, DeliveryKey, Generation, WebhookRef};
+use crate::{App, Result};
 
 /// A filter that no index serves gives up after this many rows, and answers with a cursor.
 const MAX_EXAMINED: usize = 1000;
+/// If more deleted webhooks than this had one id, filtering all orphans is cheaper than searching each.
+const MAX_NAMESAKES: usize = 10;
 
+#[derive(Default)]
 pub struct Page {
     pub deliveries: Vec<Stored<Delivery>>,
     pub next: Option<DeliveryKey>,
 }
 
+/// Of these webhooks. With a `status`, they must not have been deleted.
 pub async fn page(
     app: &App,
     generation: Generation,
@@ -25,13 +30,109 @@ pub async fn page(
     before: Option<DeliveryKey>,
     limit: usize,
 ) -> Result<Page> {
-    // Each source starts with its share of a page, since most will not be needed for more.
-    let share = limit / webhooks.len().max(1) + 2;
-    let mut sources: Vec<_> = webhooks.iter().map(|webhook| Source::new(*webhook, before, share)).collect();
+    let places = webhooks.iter().flat_map(|number| places_of(generation, *number, status)).collect();
+    read(app, generation, Merge::new(places, before, limit), None, status, limit).await
+}
+
+/// Of all the tenant's webhooks, or all that have had one id, the deleted too.
+pub async fn tenant_page(
+    app: &App,
+    generation: Generation,
+    webhook_id: Option<&str>,
+    status: Option<Status>,
+    before: Option<DeliveryKey>,
+    limit: usize,
+) -> Result<Page> {
+    if webhook_id.is_some_and(|id| webhooks::check_id(id).is_err()) {
+        return Ok(Page::default());
+    }
+    let (living, mut deleted) = unindexed(app, generation, webhook_id).await?;
+    let mut needs_orphans = true;
+    if let Some(id) = webhook_id {
+        deleted.extend(orphans::former(app, generation, id, MAX_NAMESAKES + 1).await?);
+        // An orphan is no longer in its webhook's own index.
+        let is_by_index = status.is_some_and(|status| status != Status::Delivered);
+        needs_orphans = deleted.len() > if is_by_index { 0 } else { MAX_NAMESAKES };
+    }
+    let numbers = numbers_of(living.iter().chain(&deleted));
+    let own = numbers.into_iter().flat_map(|number| places_of(generation, number, status));
+    let statuses =
+        orphans::STATUSES.into_iter().filter(|it| needs_orphans && status.is_none_or(|s| s == *it));
+    let places = own.chain(statuses.map(|it| Place::OrphanIndex(layout::orphan_index(generation, it))));
+    read(app, generation, Merge::new(places.collect(), before, limit), webhook_id, status, limit).await
+}
+
+/// An event's deliveries to the same webhooks.
+pub async fn of_event(
+    app: &App,
+    generation: Generation,
+    event: &Event,
+    webhook_id: Option<&str>,
+) -> Result<Vec<Stored<Delivery>>> {
+    let (living, deleted) = unindexed(app, generation, webhook_id).await?;
+    let mut found = with_orphans(app, generation, event, numbers_of(living.iter().chain(&deleted))).await?;
+    found.retain(|delivery| webhook_id.is_none_or(|id| id == delivery.webhook_id));
+    Ok(found)
+}
+
+/// For erasure, which must not miss one that the index does not show yet.
+pub async fn every_delivery_of(
+    app: &App,
+    generation: Generation,
+    event: &Event,
+) -> Result<Vec<Stored<Delivery>>> {
+    let (living, deleted) = unindexed(app, generation, None).await?;
+    let unsettled = orphans::unsettled(app, generation).await?;
+    with_orphans(app, generation, event, numbers_of(living.iter().chain(&deleted).chain(&unsettled))).await
+}
+
+async fn with_orphans(
+    app: &App,
+    generation: Generation,
+    event: &Event,
+    mut numbers: BTreeSet<u32>,
+) -> Result<Vec<Stored<Delivery>>> {
+    numbers.extend(orphans::numbers_with(app, generation, event).await?);
+    deliveries::of_event(app, generation, event, numbers).await
+}
+
+/// The living webhooks, and the deleted whose deliveries are not among the orphans yet. Reading goes in the
+/// order in which a webhook moves, so none is missed.
+async fn unindexed(
+    app: &App,
+    generation: Generation,
+    id: Option<&str>,
+) -> Result<(Vec<WebhookRef>, Vec<WebhookRef>)> {
+    let is_chosen = |webhook: &WebhookRef| id.is_none_or(|id| id == webhook.id);
+    let living = webhooks::list(app, generation).await?;
+    let living = living.iter().map(|webhook| webhook.reference()).filter(is_chosen).collect();
+    Ok((living, orphans::unindexed(app, generation).await?.into_iter().filter(is_chosen).collect()))
+}
+
+fn numbers_of<'a>(webhooks: impl Iterator<Item = &'a WebhookRef>) -> BTreeSet<u32> {
+    webhooks.map(|webhook| webhook.number).collect()
+}
+
+fn places_of(generation: Generation, webhook: u32, status: Option<Status>) -> Vec<Place> {
+    let records = |stripe| Place::Records(layout::deliveries(generation, webhook, stripe), webhook);
+    match status.and_then(|status| layout::status_index(generation, webhook, status)) {
+        Some(index) => vec![Place::StatusIndex(index, webhook)],
+        None => (0..DELIVERY_STRIPES).map(records).collect(),
+    }
+}
+
+async fn read(
+    app: &App,
+    generation: Generation,
+    mut merge: Merge,
+    webhook_id: Option<&str>,
+    status: Option<Status>,
+    limit: usize,
+) -> Result<Page> {
     let (mut found, mut examined) = (Vec::new(), 0);
     loop {
         let wanted = if examined == 0 { limit + 1 } else { limit.max(100) };
-        let rows = newest(app, generation, status, &mut sources, wanted).await?;
+        let rows = merge.take(app, wanted).await?;
         let unread =
             rows.iter().filter(|(_, item)| item.is_none()).map(|(key, _)| layout::delivery(generation, *key));
         let fetched = Fetched::read(app, unread.collect::<Vec<_>>()).await?;
@@ -43,6 +144,7 @@ pub async fn page(
             let delivery = decode::<Delivery>(item)?;
             // The index may be behind the record.
             if status.is_none_or(|status| status == delivery.status)
+                && webhook_id.is_none_or(|id| id == delivery.webhook_id)
                 && !deliveries::has_expired(app, &delivery)
             {
                 found.push(delivery);
@@ -57,71 +159,5 @@ pub async fn page(
         };
         found.truncate(limit);
         return Ok(Page { deliveries: found, next });
-    }
-}
-
-/// A row from the index comes without its item.
-type Row = (DeliveryKey, Option<Item>);
-
-async fn newest(
-    app: &App,
-    generation: Generation,
-    status: Option<Status>,
-    sources: &mut [Source],
-    wanted: usize,
-) -> Result<Vec<Row>> {
-    let mut rows = Vec::new();
-    while rows.len() < wanted {
-        let empty = sources.iter_mut().filter(|source| source.rows.is_empty() && source.below > 0);
-        table::concurrently(empty.map(|source| source.refill(app, generation, status)).collect()).await?;
-        let newest = sources.iter_mut().max_by_key(|source| source.rows.front().map(|(key, _)| *key));
-        let Some(row) = newest.and_then(|source| source.rows.pop_front()) else { break };
-        rows.push(row);
-    }
-    Ok(rows)
-}
-
-/// One webhook's deliveries.
-struct Source {
-    webhook: u32,
-    rows: VecDeque<Row>,
-    /// Rows that have not been read are below this position. 0 when there are none.
-    below: u128,
-    read_size: usize,
-}
-
-impl Source {
-    fn new(webhook: u32, before: Option<DeliveryKey>, read_size: usize) -> Self {
-        // At the cursor's own position, lower webhook numbers are still to come.
-        let below = before.map_or(1 << 98, |cursor| cursor.position() + u128::from(webhook < cursor.webhook));
-        Self { webhook, rows: VecDeque::new(), below, read_size }
-    }
-
-    async fn refill(&mut self, app: &App, generation: Generation, status: Option<Status>) -> Result<()> {
-        let (from, to, limit) =
-            (layout::position_sort(0), layout::position_sort(self.below - 1), self.read_size);
-        let range = |partition| Range { partition, from, to, descending: true, limit };
-        let rows: Vec<_> =
-            match status.and_then(|status| layout::status_index(generation, self.webhook, status)) {
-                Some(index) => {
-                    let entries = app.ports.table.query_index(&range(index)).await?;
-                    entries.into_iter().map(|entry| (entry.index_sort, None)).collect()
-                }
-                None => {
-                    let items =
-                        app.ports.table.query(&range(layout::deliveries(generation, self.webhook))).await?;
-                    items.into_iter().map(|item| (item.key.sort.clone(), Some(item))).collect()
-                }
-            };
-        for (sort, item) in rows {
-            self.below =
-                u128::from_str_radix(&sort, 16).map_err(|_| Error::Unreadable(format!("the key {sort}")))?;
-            self.rows.push_back((DeliveryKey::at_position(self.webhook, self.below), item));
-        }
-        if self.rows.len() < limit {
-            self.below = 0;
-        }
-        self.read_size = (4 * limit).min(128);
-        Ok(())
     }
 }

@@ -13,6 +13,8 @@ pub mod lease;
 pub mod listing;
 pub mod log;
 pub mod matching;
+mod merge;
+pub mod orphans;
 pub mod outbox;
 pub mod profiles;
 mod reader;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::table::{self, ALL, Contention, Fetched};
-use super::{Stored, decode, format_1, health, jobs, layout, log, matching, outbox};
+use super::{Stored, decode, format_1, health, jobs, layout, log, matching, orphans, outbox};
 use crate::domain::check;
 use crate::domain::health::Health;
 use crate::domain::ids::{Generation, MAX_WEBHOOK_NUMBER, WebhookRef};
@@ -27,7 +27,7 @@ struct Roster {
     count: u32,
 }
 
-/// Keeps a deleted webhook's deliveries in the tenant's lists for as long as they last.
+/// What is kept of a deleted webhook, for as long as its deliveries last.
 #[derive(Serialize, Deserialize)]
 struct Deleted {
     webhook: WebhookRef,
@@ -108,9 +108,8 @@ pub(super) async fn living_or_deleted(
     if let Some(found) = found.filter(|found| found.number == webhook.number) {
         return Ok(found);
     }
-    let deleted =
-        Box::pin(table::get::<Deleted>(app, layout::deleted_webhook(tenant.generation, webhook.number)))
-            .await?;
+    let deleted = Box::pin(orphans::marker(app, tenant.generation, webhook)).await?;
+    let deleted = deleted.as_ref().map(decode::<Deleted>).transpose()?;
     let (url, (cursor_from, last_seq)) =
         deleted.map(|it| (it.value.url, it.value.unseen)).unwrap_or_default();
     let matching = Matching { after: Some(last_seq), ..Matching::default() };
@@ -153,17 +152,6 @@ pub async fn subscribers(app: &App, generation: Generation) -> Result<(Vec<Webho
         }
     }
     Ok((from_items(app, generation, &webhooks).await?, connections))
-}
-
-/// Every webhook that may have deliveries, the deleted too.
-pub async fn past_and_present(app: &App, generation: Generation) -> Result<Vec<WebhookRef>> {
-    // In this order, a webhook that is deleted between the two reads is not missed.
-    let mut all: Vec<_> = list(app, generation).await?.iter().map(Webhook::reference).collect();
-    let range = Range::prefixed(layout::home(generation), layout::DELETED_WEBHOOKS, ALL);
-    all.extend(table::query::<Deleted>(app, &range).await?.into_iter().map(|deleted| deleted.value.webhook));
-    all.sort_by_key(|webhook| webhook.number);
-    all.dedup();
-    Ok(all)
 }
 
 pub async fn last_number(app: &App, generation: Generation) -> Result<u32> {
@@ -269,6 +257,7 @@ pub async fn delete(app: &App, tenant: &TenantRef, webhook: &Stored<Webhook>) ->
         Write::Delete(layout::webhook(generation, &webhook.id), webhook.condition),
         Write::Put(health, old_health.condition),
         outbox::task(app, tenant, Task::run(webhook.reference())),
+        orphans::start_indexing(app, tenant, webhook.reference()),
     ];
     if old_health.alerted {
         writes.extend(jobs::notice(app, tenant, Notice::about_webhook("webhook.deleted", webhook)));

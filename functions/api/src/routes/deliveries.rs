@@ -4,7 +4,7 @@ use hookwell_shared::actions::resend;
 use hookwell_shared::domain::delivery::{Delivery, Status};
 use hookwell_shared::domain::event::{self, Entry};
 use hookwell_shared::domain::ids::{DeliveryKey, WebhookRef};
-use hookwell_shared::store::{Stored, deliveries, listing, log, webhooks};
+use hookwell_shared::store::{Stored, deliveries, listing, log};
 use hookwell_shared::{Error, Result};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -39,36 +39,48 @@ pub struct Selection {
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/deliveries", tag = "deliveries", params(Selection),
     responses((status = 200, description = "A page", body = List<DeliveryView>)))]
 pub async fn list_deliveries(call: Call) -> Reply<List<DeliveryView>> {
-    list(&call, webhooks::past_and_present(&call.app, call.generation()).await?).await
+    list(&call, None).await
 }
 
 /// Lists one webhook's deliveries.
 #[utoipa::path(get, path = "/v1/tenants/{tenant}/webhooks/{id}/deliveries", tag = "deliveries", params(Selection),
     responses((status = 200, description = "A page", body = List<DeliveryView>)))]
 pub async fn list_webhook_deliveries(call: Call) -> Reply<List<DeliveryView>> {
-    list(&call, vec![super::webhooks::find(&call).await?.reference()]).await
+    list(&call, Some(super::webhooks::find(&call).await?.reference())).await
 }
 
-async fn list(call: &Call, mut webhooks: Vec<WebhookRef>) -> Reply<List<DeliveryView>> {
+/// Of one webhook, or else of the whole tenant.
+async fn list(call: &Call, webhook: Option<WebhookRef>) -> Reply<List<DeliveryView>> {
     let Selection { status, webhook_id, event_id, resolved, limit, before } = call.query()?;
     let (app, generation, paging) = (&*call.app, call.generation(), Paging { limit, before });
     let before = paging.cursor(|cursor| DeliveryKey::from_id(generation, cursor))?;
     let cursor_of = |key: DeliveryKey| key.id(generation).to_string();
-    webhooks.retain(|webhook| webhook_id.as_ref().is_none_or(|id| *id == webhook.id));
-    let numbers: Vec<_> = webhooks.iter().map(|webhook| webhook.number).collect();
+    let is_chosen = |id: &str| webhook_id.as_ref().is_none_or(|chosen| chosen == id);
+    let numbers = webhook.map(|webhook| Vec::from_iter(is_chosen(&webhook.id).then_some(webhook.number)));
 
     let (found, next) = if let Some(id) = event_id {
         event::check_id(&id)?;
-        let mut rest = match log::by_id(app, generation, &id).await? {
-            Some(logged) => deliveries::of_event(app, generation, &logged.event, numbers).await?,
-            None => Vec::new(),
+        let mut rest = match (log::by_id(app, generation, &id).await?, numbers) {
+            (Some(logged), Some(numbers)) => {
+                deliveries::of_event(app, generation, &logged.event, numbers).await?
+            }
+            (Some(logged), None) => {
+                listing::of_event(app, generation, &logged.event, webhook_id.as_deref()).await?
+            }
+            (None, _) => Vec::new(),
         };
         rest.retain(|delivery| before.is_none_or(|before| delivery.key < before));
         rest.retain(|delivery| status.is_none_or(|status| status == delivery.status));
         let next = paging.cut(&mut rest, |delivery| cursor_of(delivery.key))?;
         (rest, next)
     } else {
-        let page = listing::page(app, generation, &numbers, status, before, paging.limit()?).await?;
+        let limit = paging.limit()?;
+        let page = match numbers {
+            Some(numbers) => listing::page(app, generation, &numbers, status, before, limit).await?,
+            None => {
+                listing::tenant_page(app, generation, webhook_id.as_deref(), status, before, limit).await?
+            }
+        };
         (page.deliveries, page.next.map(cursor_of))
     };
     let found: Vec<_> = found.iter().map(|delivery| &delivery.value).collect();

@@ -13,7 +13,7 @@ use hookwell_shared::store::{Reader, jobs, log, runners, tenants, webhooks};
 use hookwell_shared::{App, Result, mark, work};
 
 use super::step::Step;
-use super::{erase, recover, repair};
+use super::{erase, recover, reindex, repair};
 use crate::format_1;
 
 /// After either, a job goes to the back of the queue.
@@ -73,6 +73,7 @@ async fn step(app: &App, job: &Job) -> Result<Step> {
         Some(Work::Repair(repair)) => repair::step(app, repair).await,
         Some(Work::Drain(drain)) => erase::drain(app, job, drain).await,
         Some(Work::Purge(purge)) => erase::purge(app, tenant, purge).await,
+        Some(Work::Reindex(reindex)) => reindex::step(app, tenant, reindex).await,
         Some(Work::Notify { notice, event_id }) => notify(app, notice, event_id).await.map(|()| Step::done()),
         Some(Work::Scrub { seq }) => {
             if let Some(erased) = log::get_all(app, tenant.generation, &[seq]).await?.pop() {

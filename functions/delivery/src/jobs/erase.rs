@@ -71,9 +71,11 @@ pub async fn purge(app: &App, tenant: &TenantRef, mut purge: Purge) -> Result<St
     }
 
     let mut events = 0;
+    let first = purge.done;
+    let next: Vec<_> =
+        layout::partitions_of(generation, purge.webhooks).skip(first).take(QUERIES_A_STEP).collect();
     for _ in 0..QUERIES_A_STEP {
-        let Some((partition, is_large)) = layout::partitions_of(generation, purge.webhooks).nth(purge.done)
-        else {
+        let Some((partition, is_large)) = next.get(purge.done - first).cloned() else {
             let again =
                 Work::Purge(Purge { webhooks: purge.webhooks, second_pass: true, ..Purge::default() });
             let again = Job { due: app.now() + SECOND_PASS_AFTER, ..jobs::internal(app, tenant, again) };

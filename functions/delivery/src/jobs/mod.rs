@@ -3,6 +3,7 @@
 mod advance;
 mod erase;
 mod recover;
+mod reindex;
 mod repair;
 mod step;
 

@@ -3,7 +3,7 @@
 use hookwell_shared::domain::delivery::Status;
 use hookwell_shared::domain::job::{Drain, Job, JobStatus, Repair, RepairStage, Stage, Work};
 use hookwell_shared::domain::tenant::Tenant;
-use hookwell_shared::store::{format_1, jobs, listing, log, outbox, table, tenants, webhooks};
+use hookwell_shared::store::{format_1, jobs, listing, log, orphans, outbox, table, tenants, webhooks};
 use hookwell_shared::time::Timestamp;
 use hookwell_shared::{App, Result, work};
 
@@ -90,14 +90,16 @@ async fn tenant_step(
     let (owner, generation) = (tenant.reference(), tenant.generation);
     match stage {
         Stage::Pending { before } | Stage::Failed { before } => {
-            let all: Vec<_> =
-                webhooks::past_and_present(app, generation).await?.iter().map(|it| it.number).collect();
-            let page = listing::page(app, generation, &all, Some(Status::Pending), before, PAGE).await?;
+            if before.is_none() {
+                orphans::index_all(app, &owner).await?;
+            }
+            let page =
+                listing::tenant_page(app, generation, None, Some(Status::Pending), before, PAGE).await?;
             let found =
                 admit::deliveries(app, &owner, page.deliveries).await?.wake_runners(app, &owner).await?;
             let next = match page.next {
                 Some(before) => Some(Stage::Pending { before: Some(before) }),
-                None if all.is_empty() => None,
+                None if webhooks::last_number(app, generation).await? == 0 => None,
                 None => {
                     let after = log::last_before(app, generation, since).await?;
                     Some(Stage::Log { after, until: log::latest(app, generation).await? })

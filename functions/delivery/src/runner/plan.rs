@@ -77,7 +77,7 @@ mod tests {
 
     fn entry(section: Section, seq: u64, scheduled_at: Option<u64>) -> Entry {
         Entry {
-            key: DeliveryKey { created_at: NOW, serial: seq, webhook: 1 },
+            key: DeliveryKey { created_at: NOW, serial: seq, webhook: 1, stripe: 0 },
             seq,
             section: Some(section),
             round: 0,

@@ -123,7 +123,11 @@ impl Webhook {
 
     pub fn new_delivery(&self, key: DeliveryKey, event: EventRef, now: Timestamp) -> Delivery {
         let paused_before = self.paused_in_all(now);
-        Delivery { paused_before, ..Delivery::new(key, &self.id, &self.url, event, now) }
+        Delivery {
+            paused_before,
+            is_orphan: self.deleted,
+            ..Delivery::new(key, &self.id, &self.url, event, now)
+        }
     }
 
     pub fn timeout(&self, profile: &Profile) -> Duration {

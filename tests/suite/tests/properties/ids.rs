@@ -1,6 +1,8 @@
 //! Ids, and the cursors that are made of them.
 
-use hookwell_shared::domain::ids::{self, DeliveryKey, Generation, MAX_SEQ, MAX_WEBHOOK_NUMBER};
+use hookwell_shared::domain::ids::{
+    self, DELIVERY_STRIPES, DeliveryKey, Generation, MAX_SEQ, MAX_WEBHOOK_NUMBER,
+};
 use hookwell_shared::store::layout;
 use hookwell_shared::time::Timestamp;
 use proptest::prelude::*;
@@ -14,15 +16,15 @@ fn generation() -> impl Strategy<Value = Generation> {
     (1..1_u64 << 63).prop_map(Generation)
 }
 
-/// 44 bits of milliseconds reach the year 2527.
+/// 43 bits of milliseconds reach the year 2248.
 fn key() -> impl Strategy<Value = DeliveryKey> {
-    (up_to((1 << 44) - 1), up_to(2 * MAX_SEQ + 1), up_to(MAX_WEBHOOK_NUMBER.into())).prop_map(
-        |(time, serial, webhook)| DeliveryKey {
+    (up_to((1 << 43) - 1), up_to(2 * MAX_SEQ + 1), up_to(MAX_WEBHOOK_NUMBER.into()), 0..DELIVERY_STRIPES)
+        .prop_map(|(time, serial, webhook, stripe)| DeliveryKey {
+            stripe,
             created_at: Timestamp(time),
             serial,
             webhook: webhook as u32,
-        },
-    )
+        })
 }
 
 /// By RFC 9562's text form.
@@ -68,6 +70,25 @@ proptest! {
         let stored = |key| layout::delivery(generation, key).sort;
         let listed = |key: DeliveryKey| (key.created_at.0, key.serial);
         prop_assert_eq!(stored(one).cmp(&stored(other)), listed(one).cmp(&listed(other)));
+    }
+
+    #[test]
+    fn a_stored_delivery_leads_back_to_its_key(generation in generation(), key in key()) {
+        prop_assert_eq!(layout::delivery_at(&layout::delivery(generation, key)), Some(key));
+        prop_assert_eq!(serde_json::from_str(&serde_json::to_string(&key).unwrap()).ok(), Some(key));
+    }
+
+    #[test]
+    fn orphans_are_indexed_in_the_order_of_their_list(one in key(), other in key()) {
+        let indexed = |key: DeliveryKey| layout::rank_sort(key.rank());
+        let listed = |key: DeliveryKey| (key.created_at.0, key.serial, key.webhook);
+        prop_assert_eq!(indexed(one).cmp(&indexed(other)), listed(one).cmp(&listed(other)));
+    }
+
+    #[test]
+    fn erasure_reaches_every_delivery(generation in generation(), like in key(), webhook in 1..=20_u32) {
+        let stored = layout::delivery(generation, DeliveryKey { webhook, ..like });
+        prop_assert!(layout::partitions_of(generation, 20).any(|(partition, _)| partition == stored.partition));
     }
 
     #[test]
