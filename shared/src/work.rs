@@ -9,6 +9,8 @@ use crate::{App, Error, Result, mark};
 
 /// Work that has failed inside Hookwell for this long is given up.
 pub const GIVE_UP_AFTER: Duration = Duration::from_secs(2 * 3600);
+/// SQS's limit, kept everywhere so that an alarm which has been replaced soon dies.
+const LONGEST_DELAY: Duration = Duration::from_secs(900);
 const REDRIVE_DELAY: Duration = Duration::from_secs(900);
 const MAX_REDRIVES: u32 = (GIVE_UP_AFTER.as_secs() / REDRIVE_DELAY.as_secs()) as u32;
 
@@ -24,7 +26,7 @@ pub async fn queue(app: &App, tenant: &TenantRef, task: Task) -> Result<()> {
 pub async fn send(app: &App, envelopes: impl IntoIterator<Item = Envelope>) -> Result<()> {
     let now = app.now();
     let to_message = |mut envelope: Envelope| {
-        let delay = envelope.not_before.since(now);
+        let delay = envelope.not_before.since(now).min(LONGEST_DELAY);
         (envelope.not_before, envelope.queued_at) =
             if delay.is_zero() { Default::default() } else { (envelope.not_before, now) };
         let body = serde_json::to_string(&envelope).expect("an envelope serializes");

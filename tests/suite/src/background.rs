@@ -41,6 +41,11 @@ impl World {
         self.back_end.sweep().await;
     }
 
+    /// Wakes the runners and jobs that are overdue, as the schedule does each minute.
+    pub async fn wake_overdue(&self) {
+        self.workers[0].sweep().await.unwrap();
+    }
+
     /// Returns the indices that failed.
     pub async fn try_fan_out(&self, records: &[Item]) -> Vec<usize> {
         hookwell_fanout::handle(&self.fanout, records.to_vec()).await

@@ -156,6 +156,11 @@ impl Client {
         self.delivery(&deliveries[0]["id"]).await
     }
 
+    /// The job that a 202 names, as it is now.
+    pub async fn job(&self, started: &Value) -> Value {
+        self.get(&format!("jobs/{}", started["job"]["id"].as_str().unwrap())).await.is(200)
+    }
+
     /// Posts `cancel` or `redeliver`.
     pub fn act_on(&self, delivery: &Value, action: &str) -> Call {
         self.post(&format!("deliveries/{}/{action}", delivery["id"].as_str().unwrap()), json!({}))

@@ -1,6 +1,6 @@
 //! Time that moves only when a test, or a handler's `sleep`, moves it.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicIsize, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -16,14 +16,14 @@ pub const MINUTE: u64 = 60 * SECOND;
 pub const HOUR: u64 = 60 * MINUTE;
 pub const DAY: u64 = 24 * HOUR;
 
-/// How many real milliseconds a sleeper gives calls in flight. A test may be holding one open.
-const PATIENCE: usize = 1000;
+/// How many real milliseconds a sleeper gives calls in flight.
+const PATIENCE: usize = 5000;
 
 /// Calls to ports take no virtual time: a sleeper moves the clock only once they have answered.
 pub struct VirtualClock {
     now: AtomicU64,
     alarms: Mutex<Vec<u64>>,
-    calls_in_flight: AtomicUsize,
+    calls_in_flight: AtomicIsize,
 }
 
 impl Default for VirtualClock {
@@ -57,7 +57,7 @@ impl VirtualClock {
         while self.millis() < alarm.at {
             tokio::time::sleep(Duration::from_millis(1)).await;
             waited += 1;
-            let quiet = self.calls_in_flight.load(SeqCst) == 0 || waited > PATIENCE;
+            let quiet = self.calls_in_flight.load(SeqCst) <= 0 || waited > PATIENCE;
             if quiet && self.alarms.lock().iter().all(|other| *other >= alarm.at) {
                 self.advance_to(alarm.at);
             }
@@ -66,7 +66,18 @@ impl VirtualClock {
 
     pub(crate) fn hold(&self) -> CallInFlight<'_> {
         self.calls_in_flight.fetch_add(1, SeqCst);
-        CallInFlight(self)
+        CallInFlight(self, 1)
+    }
+
+    /// For a request that a receiver keeps waiting on purpose: time goes on meanwhile.
+    pub(crate) fn let_run(&self) -> CallInFlight<'_> {
+        self.calls_in_flight.fetch_sub(1, SeqCst);
+        CallInFlight(self, -1)
+    }
+
+    /// As an operator or a time server might.
+    pub fn set_back(&self, millis: u64) {
+        self.now.fetch_sub(millis, SeqCst);
     }
 }
 
@@ -81,11 +92,11 @@ impl Clock for VirtualClock {
     }
 }
 
-pub(crate) struct CallInFlight<'a>(&'a VirtualClock);
+pub(crate) struct CallInFlight<'a>(&'a VirtualClock, isize);
 
 impl Drop for CallInFlight<'_> {
     fn drop(&mut self) {
-        self.0.calls_in_flight.fetch_sub(1, SeqCst);
+        self.0.calls_in_flight.fetch_sub(self.1, SeqCst);
     }
 }
 

@@ -181,6 +181,10 @@ impl Receiver {
         self.state.lock().requests.iter().filter(|request| request.path() == path).cloned().collect()
     }
 
+    pub fn total(&self) -> usize {
+        self.state.lock().requests.len()
+    }
+
     pub fn count(&self, path: &str) -> usize {
         self.requests(path).len()
     }
@@ -233,11 +237,19 @@ impl Receiver {
             reply
         };
         match &reply {
-            Reply::Held(gate, _) => gate.pass().await,
+            Reply::Held(gate, _) => {
+                let _waiting = self.clock.let_run();
+                // Its sender may have been killed.
+                tokio::select! {
+                    () = gate.pass() => {}
+                    _ = stream.read_u8() => {}
+                }
+            }
             // Gives a request that must not overlap this one the chance to.
             _ => tokio::time::sleep(Duration::from_millis(1)).await,
         }
         *self.state.lock().unanswered.get_mut(&path).unwrap() -= 1;
+        let _waiting = matches!(reply, Reply::Dripping).then(|| self.clock.let_run());
         write_reply(stream, reply).await?;
         stream.shutdown().await
     }

@@ -15,6 +15,8 @@ use parking_lot::Mutex;
 
 use crate::{Gate, VirtualClock};
 
+type KeyTest = fn(&Key) -> bool;
+
 pub struct TableTap {
     table: Arc<dyn Table>,
     clock: Arc<VirtualClock>,
@@ -23,6 +25,7 @@ pub struct TableTap {
     rows_read: AtomicUsize,
     down: AtomicBool,
     stall: Mutex<Option<Gate>>,
+    hidden: Mutex<Option<KeyTest>>,
 }
 
 impl TableTap {
@@ -35,6 +38,7 @@ impl TableTap {
             rows_read: 0.into(),
             down: false.into(),
             stall: Mutex::default(),
+            hidden: Mutex::default(),
         }
     }
 
@@ -63,6 +67,15 @@ impl TableTap {
         self.stall.lock().insert(Gate::default()).clone()
     }
 
+    /// The next read of such an item misses it, as if its transaction were only half seen.
+    pub fn hide_once(&self, is_hidden: KeyTest) {
+        *self.hidden.lock() = Some(is_hidden);
+    }
+
+    pub fn is_hiding(&self) -> bool {
+        self.hidden.lock().is_some()
+    }
+
     fn check_up(&self) -> PortResult<()> {
         if self.down.load(SeqCst) {
             Err(Unavailable::new("the table", "the test took it down"))
@@ -82,7 +95,11 @@ impl Table for TableTap {
     async fn get(&self, keys: &[Key]) -> PortResult<Vec<Option<Item>>> {
         self.check_up()?;
         let _call = self.clock.hold();
-        Ok(self.count(self.table.get(keys).await?))
+        let mut items = self.table.get(keys).await?;
+        for item in &mut items {
+            item.take_if(|item| self.hidden.lock().take_if(|is_hidden| is_hidden(&item.key)).is_some());
+        }
+        Ok(self.count(items))
     }
 
     async fn query(&self, range: &Range) -> PortResult<Vec<Item>> {

@@ -30,7 +30,10 @@ pub fn run(kind: Kind, scenario: fn(&mut World) -> LocalBoxFuture<'_, ()>) {
         let checked = async {
             scenario(&mut world).await;
             world.settle().await;
-            assert_eq!(world.back_end.next_due(), None, "a message is left over");
+            // Alarms that have been replaced are still on their way, and must lead to nothing.
+            let requests = world.receiver.total();
+            world.drain().await;
+            assert_eq!(world.receiver.total(), requests, "a request was left over");
             assert!(world.errors_expected || world.logs.errors().is_empty(), "an error was logged");
         };
         tokio::time::timeout(SCENARIO_TIMEOUT, checked).await.expect("the scenario hangs");

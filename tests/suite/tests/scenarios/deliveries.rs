@@ -211,18 +211,51 @@ async fn a_test_takes_its_data_from_the_catalog_or_from_a_publisher(w: &mut Worl
     assert_has(&event, json!({ "seq": 0, "data": [2.5, 1] }));
 }
 
-async fn an_inactive_webhook_takes_no_manual_work(w: &mut World) {
+async fn an_inactive_webhook_takes_no_redelivery_or_recovery(w: &mut World) {
     w.hook("h", json!({})).await;
     w.api.publish_one().await;
     w.settle().await;
     w.api.patch("webhooks/h", json!({ "active": false })).await.is(200);
     for call in [
         w.api.act_on(&w.api.only_delivery("h").await, "redeliver"),
-        w.api.post("webhooks/h/test", json!({})),
         w.api.post("webhooks/h/recover", json!({ "since": 0 })),
     ] {
         assert_eq!(call.await.refused(409, "")["code"], "webhook_inactive");
     }
+}
+
+async fn a_cancel_during_a_request_ends_with_what_really_happened(w: &mut World) {
+    w.hook("h", json!({})).await;
+    for (answer, status_then, code) in [(200, "delivered", Value::Null), (500, "failed", json!("cancelled"))]
+    {
+        let gate = Gate::default();
+        w.receiver.script("/h", &[Reply::Held(gate.clone(), Box::new(status(answer)))]);
+        w.api.publish_one().await;
+        let cancel = async {
+            let under_way = w.api.act_on(&w.api.deliveries("h").await[0], "cancel").await.is(200);
+            assert_has(&under_way, json!({ "status": "pending", "attempts": 0, "attemptLog": [] }));
+        };
+        gate.interrupt(w.drain().boxed_local(), cancel.boxed_local()).await;
+        assert_has(
+            &w.api.deliveries("h").await[0],
+            json!({ "status": status_then, "attempts": 1, "lastErrorCode": code }),
+        );
+    }
+}
+
+async fn each_attempt_shows_its_url_and_a_redirect_its_location(w: &mut World) {
+    w.hook("h", json!({})).await;
+    w.receiver.always("/h", status(308).header("Location", "/moved"));
+    w.api.publish_one().await;
+    w.settle().await;
+    w.api.patch("webhooks/h", json!({ "url": w.receiver.url("/moved") })).await.is(200);
+    w.drain().await;
+    let delivery = w.api.only_delivery("h").await;
+    assert_eq!(
+        column(array(&delivery["attemptLog"]), "url"),
+        json!([w.receiver.url("/h"), w.receiver.url("/moved")])
+    );
+    assert_eq!(column(array(&delivery["attemptLog"]), "location"), json!(["/moved", null]));
 }
 
 on_both_back_ends!(
@@ -236,5 +269,7 @@ on_both_back_ends!(
     a_delivery_cancelled_during_an_attempt_is_not_retried,
     a_test_is_one_attempt_to_one_webhook_outside_the_log,
     a_test_takes_its_data_from_the_catalog_or_from_a_publisher,
-    an_inactive_webhook_takes_no_manual_work,
+    an_inactive_webhook_takes_no_redelivery_or_recovery,
+    a_cancel_during_a_request_ends_with_what_really_happened,
+    each_attempt_shows_its_url_and_a_redirect_its_location,
 );

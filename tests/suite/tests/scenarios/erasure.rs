@@ -80,14 +80,15 @@ async fn an_erased_tenant_leaves_nothing_and_harms_no_neighbour(w: &mut World) {
     w.drain().await;
     w.api.delete("webhooks/deleted").await.is(204);
 
-    w.api.delete("").await.is(202);
+    let job = w.api.delete("").await.is(202);
     w.drain().await;
+    assert_has(&w.api.job(&job).await, json!({ "kind": "erase", "status": "done", "found": 111 }));
     w.api.get("").await.refused(404, "");
     assert_eq!(column(&w.api.list("/v1/tenants").await, "id"), json!(["acme2"]));
-    // The catalog's note of an event name belongs to no tenant.
+    // The catalog's note of an event name belongs to no tenant, and the job holds only an id and a count.
     let left = w.table.contents().await.into_iter().filter(|item| !before.contains(&item.key));
-    let left: Vec<_> =
-        left.filter(|item| !item.key.sort.ends_with("large")).map(|item| readable(&item)).collect();
+    let left = left.filter(|item| !item.key.sort.ends_with("large")).map(|item| readable(&item));
+    let left: Vec<_> = left.filter(|text| !text.contains(r#""status":"done","found":111"#)).collect();
     assert_eq!(left, [""; 0]);
     assert_eq!((neighbour.log().await.len(), neighbour.deliveries("neighbour").await.len()), (1, 1));
 }
@@ -191,6 +192,29 @@ async fn a_large_publish_from_a_stale_instance_leaves_nothing_under_the_erased_t
     assert!(w.table.contents().await.iter().map(|item| item.body.len()).sum::<usize>() < 10_000);
 }
 
+async fn draining_sends_all_that_is_still_queued_however_long_that_takes(w: &mut World) {
+    w.hook("h", json!({ "maxConcurrency": 1 })).await;
+    w.receiver.take_time("/h", 40 * SECOND);
+    let seqs = w.api.publish_many(120).await;
+    w.fan_out_all().await;
+    let still_queued = w.take_messages();
+    let job = w.api.delete("?drain=true").await.is(202);
+    w.drain().await;
+    assert!(w.receiver.last("/h").at > START + HOUR);
+    w.work(&still_queued).await;
+    assert_eq!(w.receiver.sorted_seqs("/h"), seqs);
+    assert_eq!(w.api.job(&job).await["status"], "done");
+    w.api.get("").await.refused(404, "");
+}
+
+async fn a_paused_webhook_and_a_drain_exclude_each_other(w: &mut World) {
+    w.hook("h", json!({ "paused": true })).await;
+    assert_eq!(w.api.delete("?drain=true").await.refused(409, "paused")["code"], "webhook_paused");
+    w.api.patch("webhooks/h", json!({ "paused": false })).await.is(200);
+    w.api.delete("?drain=true").await.is(202);
+    w.api.patch("webhooks/h", json!({ "paused": true })).await.refused(409, "erased");
+}
+
 on_both_back_ends!(
     an_erased_payload_reads_as_null_and_leaves_the_store,
     a_large_payload_erased_before_fan_out_is_never_sent,
@@ -202,4 +226,6 @@ on_both_back_ends!(
     work_that_was_under_way_leaves_nothing_of_an_erased_tenant,
     repeating_an_event_does_not_bring_its_erased_payload_back,
     a_large_publish_from_a_stale_instance_leaves_nothing_under_the_erased_tenant,
+    draining_sends_all_that_is_still_queued_however_long_that_takes,
+    a_paused_webhook_and_a_drain_exclude_each_other,
 );

@@ -76,7 +76,7 @@ async fn failing_and_recovered_are_told_once_a_change(w: &mut World) {
     for _ in 0..2 {
         w.receiver.always("/h", status(500));
         w.api.publish_many(12).await;
-        w.run_for(MINUTE).await;
+        w.run_for(10 * MINUTE).await;
         w.receiver.always("/h", status(200));
         w.drain().await;
     }
@@ -129,6 +129,46 @@ async fn a_failed_test_leaves_the_webhook_as_it_is(w: &mut World) {
     assert_eq!(news_names(w).await, json!([]));
 }
 
+async fn a_flaky_receiver_causes_no_alert(w: &mut World) {
+    w.hook("h", json!({})).await;
+    let mut requests = 0;
+    let fails_one_in_four = move |_: &Request| {
+        requests += 1;
+        status(if requests % 4 == 0 { 500 } else { 200 })
+    };
+    w.receiver.decide("/h", Box::new(fails_one_in_four));
+    for _ in 0..40 {
+        w.api.publish_many(3).await;
+        w.run_for(3 * SECOND).await;
+    }
+    w.drain().await;
+    assert!(w.receiver.count("/h") > 150);
+    assert_eq!(news_names(w).await, json!([]));
+}
+
+async fn an_alert_is_followed_up_whatever_is_edited_meanwhile(w: &mut World) {
+    for id in ["mended", "deleted"] {
+        let hook = w.hook(id, retries(&[30, 40, 3600])).await;
+        w.receiver.always(&hook.path, status(500));
+    }
+    w.api.publish_one().await;
+    w.run_for(50 * SECOND).await;
+    assert_eq!(
+        (news_names(w).await, &w.api.get("webhooks/mended").await.is(200)["state"]),
+        (json!([]), &json!("healthy"))
+    );
+    w.run_for(MINUTE).await;
+    assert_eq!(w.news("webhook.failing").await.len(), 2);
+
+    let mended = w.api.patch("webhooks/mended", json!({ "url": w.receiver.url("/new") })).await.is(200);
+    assert_eq!(mended["state"], "failing");
+    w.api.delete("webhooks/deleted").await.is(204);
+    w.drain().await;
+    assert_eq!(column(&w.news("webhook.recovered").await, "webhookId"), json!(["mended"]));
+    assert_eq!(column(&w.news("webhook.deleted").await, "webhookId"), json!(["deleted"]));
+    assert_eq!(w.api.get("webhooks/mended").await.is(200)["state"], "healthy");
+}
+
 on_both_back_ends!(
     fifty_410s_at_once_disable_the_webhook_once,
     the_compatible_profiles_never_disable,
@@ -138,4 +178,6 @@ on_both_back_ends!(
     news_is_published_once_when_its_work_repeats,
     operators_subscribe_to_ops_and_its_failures_publish_nothing,
     a_failed_test_leaves_the_webhook_as_it_is,
+    a_flaky_receiver_causes_no_alert,
+    an_alert_is_followed_up_whatever_is_edited_meanwhile,
 );

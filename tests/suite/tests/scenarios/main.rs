@@ -2,6 +2,7 @@
 
 mod access;
 mod catalog;
+mod clocks;
 mod conventions;
 mod custom_profiles;
 mod deliveries;
@@ -13,6 +14,8 @@ mod idempotency;
 mod limits;
 mod matching;
 mod ordering;
+mod outages;
+mod pausing;
 mod polling;
 mod profiles;
 mod publishing;

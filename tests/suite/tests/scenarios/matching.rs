@@ -101,14 +101,57 @@ async fn a_webhook_gets_only_its_tenants_events_from_after_its_creation(w: &mut 
     assert_eq!(w.receiver.count("/off"), 0);
 }
 
-async fn matching_uses_the_webhook_as_it_stands_at_fan_out(w: &mut World) {
-    w.hook("h", json!({ "events": ["other"] })).await;
-    w.api.publish_one().await;
-    w.settle().await;
-    let seq = w.api.publish_one().await;
-    w.another_api().patch("webhooks/h", json!({ "events": ["order.paid"] })).await.is(200);
+async fn matching_uses_the_webhook_as_it_stood_when_the_event_was_published(w: &mut World) {
+    w.hook("h", json!({})).await;
+    w.hook("ordered", json!({ "ordered": true })).await;
+    // More edits than one read of the earlier versions brings, and all before fan-out.
+    let edits = [
+        json!({ "events": ["other"] }),
+        json!({ "events": null, "filter": { "/n": 1 } }),
+        json!({ "filter": null }),
+    ];
+    let mut matching = Vec::new();
+    for round in 0..12 {
+        for id in ["h", "ordered"] {
+            w.another_api().patch(&format!("webhooks/{id}"), edits[round % 3].clone()).await.is(200);
+        }
+        for n in [1, 2] {
+            let seq = w.api.publish(json!({ "event": "order.paid", "data": { "n": n } })).await;
+            matching.extend((n <= round % 3).then_some(seq));
+        }
+    }
     w.drain().await;
-    assert_eq!(w.receiver.seqs("/h"), [seq]);
+    assert_eq!((w.receiver.sorted_seqs("/h"), w.receiver.seqs("/ordered")), (matching.clone(), matching));
+}
+
+async fn an_event_from_just_before_a_stop_or_a_deletion_fails_and_says_why(w: &mut World) {
+    w.hook("stopped", json!({})).await;
+    w.hook("deleted", json!({})).await;
+    w.api.publish_one().await;
+    w.api.patch("webhooks/stopped", json!({ "active": false })).await.is(200);
+    w.api.delete("webhooks/deleted").await.is(204);
+    w.api.publish_one().await;
+    w.drain().await;
+    let deliveries = w.api.list("deliveries").await;
+    assert_eq!(column(&deliveries, "lastErrorCode"), json!(["webhook_deleted", "webhook_inactive"]));
+    assert_eq!((column(&deliveries, "seq"), w.receiver.total()), (json!([1, 1]), 0));
+}
+
+async fn nothing_is_queued_for_the_records_after_one_that_fails(w: &mut World) {
+    w.errors_expected = true;
+    w.hook("h", json!({})).await;
+    let seqs = w.api.publish_many(3).await;
+    let mut records = w.take_records();
+    records.sort_by_key(|item| item.key.clone());
+    let mut damaged = records.clone();
+    damaged[1].body = "damaged".into();
+    assert_eq!(w.try_fan_out(&damaged).await, [1, 2]);
+    for _ in 0..3 {
+        assert_eq!(w.try_fan_out(&damaged[1..]).await, [0, 1]);
+    }
+    w.fan_out(&records[1..]).await;
+    w.drain().await;
+    assert_eq!((w.receiver.sorted_seqs("/h"), w.queue_trips()), (seqs, 3));
 }
 
 async fn repeated_stream_records_send_nothing_twice(w: &mut World) {
@@ -133,6 +176,8 @@ on_both_back_ends!(
     a_filter_matches_every_pointer_by_type_and_value,
     a_filter_reads_a_large_payload,
     a_webhook_gets_only_its_tenants_events_from_after_its_creation,
-    matching_uses_the_webhook_as_it_stands_at_fan_out,
+    matching_uses_the_webhook_as_it_stood_when_the_event_was_published,
+    an_event_from_just_before_a_stop_or_a_deletion_fails_and_says_why,
+    nothing_is_queued_for_the_records_after_one_that_fails,
     repeated_stream_records_send_nothing_twice,
 );

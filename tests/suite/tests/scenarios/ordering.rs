@@ -3,7 +3,7 @@
 use crate::polling::beside_the_race;
 use crate::prelude::*;
 
-async fn line(w: &mut World, fields: Value) {
+async fn ordered(w: &mut World, fields: Value) {
     w.add_workers(2);
     w.hook("h", merged(json!({ "ordered": true }), fields)).await;
 }
@@ -19,7 +19,7 @@ async fn statuses_oldest_first(w: &World) -> Vec<String> {
 }
 
 async fn a_failing_delivery_holds_later_ones(w: &mut World) {
-    line(w, json!({ "events": ["order.*"] })).await;
+    ordered(w, json!({ "events": ["order.*"] })).await;
     w.hook("free", json!({})).await;
     w.receiver.fail_seq("/h", 2, 2);
     w.api.publish_many(3).await;
@@ -36,7 +36,7 @@ async fn a_failing_delivery_holds_later_ones(w: &mut World) {
 }
 
 async fn new_events_do_not_hurry_the_retry_at_the_head(w: &mut World) {
-    line(w, retries(&[100])).await;
+    ordered(w, retries(&[100])).await;
     w.receiver.fail_seq("/h", 1, 1);
     for _ in 0..4 {
         w.api.publish_one().await;
@@ -47,8 +47,8 @@ async fn new_events_do_not_hurry_the_retry_at_the_head(w: &mut World) {
     assert_order(w, &[1, 1, 2, 3, 4]);
 }
 
-async fn a_dead_letter_frees_the_line(w: &mut World) {
-    line(w, retries(&[1, 1])).await;
+async fn a_delivery_that_fails_for_good_frees_the_rest(w: &mut World) {
+    ordered(w, retries(&[1, 1])).await;
     w.receiver.fail_seq("/h", 1, 9);
     w.api.publish_many(3).await;
     w.drain().await;
@@ -56,8 +56,8 @@ async fn a_dead_letter_frees_the_line(w: &mut World) {
     assert_eq!(statuses_oldest_first(w).await, ["failed", "delivered", "delivered"]);
 }
 
-async fn cancelling_frees_the_line_at_once(w: &mut World) {
-    line(w, retries(&[3600])).await;
+async fn cancelling_frees_the_rest_at_once(w: &mut World) {
+    ordered(w, retries(&[3600])).await;
     w.receiver.fail_seq("/h", 1, 9);
     w.api.publish_many(4).await;
     w.settle().await;
@@ -73,7 +73,7 @@ async fn cancelling_frees_the_line_at_once(w: &mut World) {
 }
 
 async fn redeliveries_and_tests_stand_outside_the_order(w: &mut World) {
-    line(w, json!({})).await;
+    ordered(w, json!({})).await;
     w.receiver.fail_seq("/h", 2, 1);
     w.api.publish_many(3).await;
     w.settle().await;
@@ -85,14 +85,14 @@ async fn redeliveries_and_tests_stand_outside_the_order(w: &mut World) {
 }
 
 async fn the_order_holds_under_racing_publishers_one_of_whom_dies(w: &mut World) {
-    line(w, json!({})).await;
+    ordered(w, json!({})).await;
     let accepted = beside_the_race(w, async || w.settle().await).await;
     w.drain().await;
     assert_order(w, &accepted);
 }
 
-async fn the_line_waits_for_an_event_that_is_still_being_written(w: &mut World) {
-    line(w, json!({})).await;
+async fn the_runner_waits_for_an_event_that_is_still_being_written(w: &mut World) {
+    ordered(w, json!({})).await;
     let overtake = async {
         w.another_api().publish_one().await;
         w.settle().await;
@@ -108,7 +108,7 @@ async fn the_line_waits_for_an_event_that_is_still_being_written(w: &mut World) 
 }
 
 async fn the_order_holds_when_stream_records_repeat_and_come_backwards(w: &mut World) {
-    line(w, json!({})).await;
+    ordered(w, json!({})).await;
     let seqs = w.api.publish_many(6).await;
     let records = w.take_records();
     for index in [4, 1, 4, 5, 0, 3, 2, 0] {
@@ -122,7 +122,7 @@ async fn the_order_holds_when_stream_records_repeat_and_come_backwards(w: &mut W
 }
 
 async fn the_order_holds_when_messages_come_twice(w: &mut World) {
-    line(w, json!({})).await;
+    ordered(w, json!({})).await;
     w.receiver.fail_seq("/h", 3, 2);
     w.api.publish_many(5).await;
     w.fan_out_all().await;
@@ -140,7 +140,7 @@ async fn the_order_holds_when_messages_come_twice(w: &mut World) {
 }
 
 async fn no_other_worker_sends_while_an_attempt_is_under_way(w: &mut World) {
-    line(w, json!({})).await;
+    ordered(w, json!({})).await;
     let gate = w.receiver.hold_next("/h");
     w.api.publish_one().await;
     let publish_more = async {
@@ -153,33 +153,28 @@ async fn no_other_worker_sends_while_an_attempt_is_under_way(w: &mut World) {
     assert_order(w, &[1, 2, 3]);
 }
 
-async fn the_line_goes_on_after_its_worker_died_mid_attempt(w: &mut World) {
-    line(w, json!({})).await;
+async fn the_order_goes_on_after_its_worker_died_mid_attempt(w: &mut World) {
+    ordered(w, json!({})).await;
     let gate = Gate::default();
     w.receiver.script("/h", &[status(200), Reply::Held(gate.clone(), Box::new(status(200)))]);
     w.api.publish_many(3).await;
     w.fan_out_all().await;
-    let messages = loop {
-        let messages = w.take_messages();
-        assert!(!messages.is_empty());
-        tokio::select! {
-            () = w.work(&messages) => {}
-            () = gate.reached() => break messages,
-        }
-    };
+    gate.kill(w.settle().boxed_local()).await;
     w.restart(|_| ());
     w.api.publish_one().await;
-    w.run_for(10 * SECOND).await;
+    w.run_for(40 * SECOND).await;
+    w.wake_overdue().await;
+    w.settle().await;
     assert_eq!(w.receiver.seqs("/h"), [1, 2], "the attempt might still be under way");
 
-    w.work(&messages).await;
-    w.run_for(3 * MINUTE).await;
+    w.run_for(MINUTE).await;
+    w.wake_overdue().await;
+    w.settle().await;
     assert_eq!(w.receiver.seqs("/h"), [1, 2, 2, 3, 4]);
-    w.drain().await;
 }
 
 async fn switching_order_on_loses_nothing(w: &mut World) {
-    line(w, json!({ "ordered": false })).await;
+    ordered(w, json!({ "ordered": false })).await;
     w.receiver.fail_seq("/h", 1, 1);
     w.api.publish_one().await;
     w.settle().await;
@@ -196,7 +191,7 @@ async fn switching_order_on_loses_nothing(w: &mut World) {
 }
 
 async fn switching_order_off_frees_what_was_held(w: &mut World) {
-    line(w, retries(&[3600])).await;
+    ordered(w, retries(&[3600])).await;
     w.receiver.fail_seq("/h", 1, 1);
     w.api.publish_many(3).await;
     w.settle().await;
@@ -213,7 +208,7 @@ async fn switching_order_off_frees_what_was_held(w: &mut World) {
 }
 
 async fn switching_to_and_fro_sends_each_event_once(w: &mut World) {
-    line(w, json!({})).await;
+    ordered(w, json!({})).await;
     let mut seqs = Vec::new();
     for round in 0..9 {
         seqs.extend(w.api.publish_many(2).await);
@@ -230,19 +225,19 @@ async fn switching_to_and_fro_sends_each_event_once(w: &mut World) {
     assert_eq!(w.receiver.sorted_seqs("/h"), seqs);
 }
 
-async fn a_backlog_drains_at_the_receivers_pace_without_a_queue_trip_for_each(w: &mut World) {
-    line(w, json!({})).await;
+async fn a_backlog_drains_at_the_receivers_pace_with_one_message_for_each(w: &mut World) {
+    ordered(w, json!({})).await;
     w.receiver.take_time("/h", 400);
     let seqs = w.api.publish_many(120).await;
     w.drain().await;
     assert_order(w, &seqs);
     let took = w.receiver.last("/h").at - START;
     assert!(took <= 120 * 400 + 5 * SECOND, "it took {took} ms");
-    assert!(w.queue_trips() <= 20, "{} messages", w.queue_trips());
+    assert!(w.queue_trips() <= 120 + 20, "{} messages", w.queue_trips());
 }
 
-async fn a_change_reaches_a_line_that_is_draining(w: &mut World) {
-    line(w, json!({})).await;
+async fn a_change_reaches_a_backlog_that_is_draining(w: &mut World) {
+    ordered(w, json!({})).await;
     let gate = w.receiver.hold_next("/h");
     w.api.publish_many(3).await;
     let change =
@@ -251,8 +246,8 @@ async fn a_change_reaches_a_line_that_is_draining(w: &mut World) {
     assert_eq!((w.receiver.seqs("/h"), w.receiver.seqs("/new")), (vec![1], vec![2, 3]));
 }
 
-async fn a_paused_line_resumes_with_new_events(w: &mut World) {
-    line(w, json!({})).await;
+async fn a_webhook_that_was_inactive_goes_on_with_new_events(w: &mut World) {
+    ordered(w, json!({})).await;
     for active in [false, true] {
         w.api.publish_one().await;
         w.drain().await;
@@ -264,7 +259,7 @@ async fn a_paused_line_resumes_with_new_events(w: &mut World) {
 }
 
 async fn switching_order_on_makes_new_events_wait_for_an_earlier_retry(w: &mut World) {
-    line(w, merged(retries(&[600, 600]), json!({ "ordered": false }))).await;
+    ordered(w, merged(retries(&[600, 600]), json!({ "ordered": false }))).await;
     w.receiver.fail_seq("/h", 1, 2);
     w.api.publish_one().await;
     w.settle().await;
@@ -274,23 +269,59 @@ async fn switching_order_on_makes_new_events_wait_for_an_earlier_retry(w: &mut W
     assert_order(w, &[1, 1, 1, 2, 3]);
 }
 
+async fn switching_order_on_makes_new_events_wait_for_first_attempts_that_are_queued_or_under_way(
+    w: &mut World,
+) {
+    ordered(w, json!({ "ordered": false })).await;
+    let gate = w.receiver.hold_next("/h");
+    w.api.publish_one().await;
+    let switch = async {
+        w.api.publish_one().await;
+        w.fan_out_all().await;
+        let queued = w.take_messages();
+        w.api.patch("webhooks/h", json!({ "ordered": true })).await.is(200);
+        w.api.publish_one().await;
+        w.run_for(5 * SECOND).await;
+        assert_order(w, &[1]);
+        w.work(&queued).await;
+    };
+    gate.interrupt(w.settle().boxed_local(), switch.boxed_local()).await;
+    w.settle().await;
+    assert_order(w, &[1, 2, 3]);
+}
+
+async fn redelivering_the_head_sends_it_once_and_the_rest_follow(w: &mut World) {
+    ordered(w, retries(&[3600])).await;
+    w.receiver.fail_seq("/h", 1, 1);
+    w.api.publish_many(3).await;
+    w.settle().await;
+    let waiting = w.api.deliveries("h").await;
+    assert_eq!(column(&waiting, "heldBy"), json!(["order", "order", null]));
+    assert_eq!(w.api.act_on(&waiting[2], "redeliver").await.is(202)["delivery"]["id"], waiting[2]["id"]);
+    w.settle().await;
+    assert_order(w, &[1, 1, 2, 3]);
+    assert_eq!(statuses_oldest_first(w).await, ["delivered"; 3]);
+}
+
 on_both_back_ends!(
     a_failing_delivery_holds_later_ones,
     new_events_do_not_hurry_the_retry_at_the_head,
-    a_dead_letter_frees_the_line,
-    cancelling_frees_the_line_at_once,
+    a_delivery_that_fails_for_good_frees_the_rest,
+    cancelling_frees_the_rest_at_once,
     redeliveries_and_tests_stand_outside_the_order,
     the_order_holds_under_racing_publishers_one_of_whom_dies,
-    the_line_waits_for_an_event_that_is_still_being_written,
+    the_runner_waits_for_an_event_that_is_still_being_written,
     the_order_holds_when_stream_records_repeat_and_come_backwards,
     the_order_holds_when_messages_come_twice,
     no_other_worker_sends_while_an_attempt_is_under_way,
-    the_line_goes_on_after_its_worker_died_mid_attempt,
+    the_order_goes_on_after_its_worker_died_mid_attempt,
     switching_order_on_loses_nothing,
     switching_order_off_frees_what_was_held,
     switching_to_and_fro_sends_each_event_once,
-    a_backlog_drains_at_the_receivers_pace_without_a_queue_trip_for_each,
-    a_change_reaches_a_line_that_is_draining,
-    a_paused_line_resumes_with_new_events,
+    a_backlog_drains_at_the_receivers_pace_with_one_message_for_each,
+    a_change_reaches_a_backlog_that_is_draining,
+    a_webhook_that_was_inactive_goes_on_with_new_events,
     switching_order_on_makes_new_events_wait_for_an_earlier_retry,
+    switching_order_on_makes_new_events_wait_for_first_attempts_that_are_queued_or_under_way,
+    redelivering_the_head_sends_it_once_and_the_rest_follow,
 );

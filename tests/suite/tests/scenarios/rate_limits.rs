@@ -100,6 +100,61 @@ async fn lifting_the_limit_frees_the_backlog(w: &mut World) {
     assert!(w.receiver.last("/h").at < START + 20 * SECOND);
 }
 
+async fn a_retry_does_not_wait_behind_first_attempts(w: &mut World) {
+    limited(w, 5, retries(&[1])).await;
+    w.receiver.fail_seq("/h", 1, 1);
+    w.api.publish_many(40).await;
+    w.drain().await;
+    let of_first = w.receiver.requests("/h").into_iter().filter(|request| request.json()["seq"] == 1);
+    let [first, retry] = of_first.map(|request| request.at).collect::<Vec<_>>().try_into().unwrap();
+    assert!(retry - first < 3 * SECOND, "the retry came after {} ms", retry - first);
+    assert_rate(w, 5);
+}
+
+async fn deliveries_that_end_without_a_request_use_none_of_the_rate(w: &mut World) {
+    w.restart(|settings| settings.retention = std::time::Duration::from_secs(3600));
+    limited(w, 1, json!({ "paused": true })).await;
+    w.api.publish_many(70).await;
+    w.settle().await;
+    for delivery in &w.api.deliveries("h").await[..35] {
+        w.api.act_on(delivery, "cancel").await.is(200);
+    }
+    w.clock.advance(HOUR);
+    w.api.patch("webhooks/h", json!({ "paused": false })).await.is(200);
+    let (published_at, seq) = (w.clock.millis(), w.api.publish_one().await);
+    w.settle().await;
+    assert_eq!(w.receiver.seqs("/h"), [seq]);
+    assert!(w.receiver.only("/h").at - published_at < SECOND);
+}
+
+async fn no_more_requests_are_open_than_max_concurrency_across_runs(w: &mut World) {
+    w.add_workers(2);
+    w.hook("h", json!({ "maxConcurrency": 3 })).await;
+    let gate = Gate::default();
+    w.receiver.always("/h", Reply::Held(gate.clone(), Box::new(status(200))));
+    let seqs = w.api.publish_many(9).await;
+    let outlast_a_run = async {
+        w.clock.pause(8 * SECOND).await;
+        w.settle().await;
+        assert_eq!(w.receiver.count("/h"), 3);
+        assert_has(&w.api.deliveries("h").await[0], json!({ "status": "pending", "heldBy": "concurrency" }));
+    };
+    gate.interrupt(w.settle().boxed_local(), outlast_a_run.boxed_local()).await;
+    assert_eq!(w.receiver.sorted_seqs("/h"), seqs);
+    assert_eq!(w.receiver.requests("/h").iter().map(|request| request.overlapping).max(), Some(2));
+    for wrong in [0, 257] {
+        w.api.patch("webhooks/h", json!({ "maxConcurrency": wrong })).await.refused(400, "maxConcurrency");
+    }
+}
+
+async fn a_test_does_not_wait_behind_the_backlog(w: &mut World) {
+    limited(w, 1, json!({})).await;
+    w.api.publish_many(10).await;
+    w.api.post("webhooks/h/test", json!({})).await.is(202);
+    w.drain().await;
+    assert_eq!(w.receiver.seqs("/h")[0], 0);
+}
+
 on_both_back_ends!(
     ten_events_at_two_a_second_all_arrive_on_their_first_attempt,
     a_backlog_keeps_the_rate_without_flooding_the_queue,
@@ -108,4 +163,8 @@ on_both_back_ends!(
     an_ordered_webhook_keeps_rate_and_order,
     a_hanging_request_does_not_stop_the_others,
     lifting_the_limit_frees_the_backlog,
+    a_retry_does_not_wait_behind_first_attempts,
+    deliveries_that_end_without_a_request_use_none_of_the_rate,
+    no_more_requests_are_open_than_max_concurrency_across_runs,
+    a_test_does_not_wait_behind_the_backlog,
 );

@@ -104,15 +104,6 @@ async fn the_rest_of_a_batch_goes_out_while_one_receiver_hangs(w: &mut World) {
     assert_eq!(column(&w.api.list("deliveries").await, "status"), json!(vec!["delivered"; 3]));
 }
 
-async fn a_webhook_that_times_out_leaves_the_lane_of_first_attempts(w: &mut World) {
-    w.hook("h", merged(no_retries(), json!({ "timeoutSeconds": 1 }))).await;
-    answered(w, Reply::Dripping).await;
-    w.api.publish_one().await;
-    w.fan_out_all().await;
-    let lanes: Vec<_> = w.take_messages().iter().map(|message| message.lane).collect();
-    assert_eq!(lanes, [Lane::Retry]);
-}
-
 #[track_caller]
 fn assert_failed_once(delivery: &Value, code: &str) {
     assert_has(delivery, json!({ "status": "delivered", "attempts": 2 }));
@@ -147,28 +138,34 @@ async fn a_receiver_that_hangs_up_is_retried_by_the_schedule_alone(w: &mut World
     assert_eq!(w.receiver.count("/h"), 2);
 }
 
-async fn a_slow_receiver_gets_no_request_from_the_lane_of_first_attempts(w: &mut World) {
-    let kinds =
-        [("plain", json!({})), ("line", json!({ "ordered": true })), ("limited", json!({ "rateLimit": 9 }))];
-    for (id, fields) in kinds {
-        let api = w.api.tenant(id);
-        let hook = w.hook_of(&api, id, fields).await;
-        w.receiver.take_time(&hook.path, 8 * SECOND);
-        api.post(&hook.route("/test"), json!({})).await.is(202);
-        w.drain().await;
+/// Publishes an event, and returns the lane whose worker sent it.
+async fn sending_lane(w: &World) -> Lane {
+    let before = w.receiver.count("/h");
+    w.api.publish_one().await;
+    w.fan_out_all().await;
+    w.work(&w.take_messages()).await;
+    let lane = if w.receiver.count("/h") > before { Lane::First } else { Lane::Retry };
+    w.settle().await;
+    assert_eq!(w.receiver.count("/h"), before + 1);
+    lane
+}
 
-        api.publish_one().await;
-        api.post(&hook.route("/test"), json!({})).await.is(202);
-        w.fan_out_all().await;
-        while w.skip_to_next_message() {
-            for message in w.take_messages().chunks(1) {
-                let before = w.receiver.count(&hook.path);
-                w.work(message).await;
-                assert!(message[0].lane == Lane::Retry || w.receiver.count(&hook.path) == before, "{id}");
-            }
+async fn a_slow_receiver_leaves_the_lane_of_first_attempts_while_its_request_hangs(w: &mut World) {
+    w.hook("h", json!({})).await;
+    assert_eq!(sending_lane(w).await, Lane::First);
+    let gate = w.receiver.hold_next("/h");
+    w.api.publish_one().await;
+    let meanwhile = async {
+        assert_has(&w.api.deliveries("h").await[0], json!({ "seq": 2, "status": "pending", "attempts": 0 }));
+        while w.api.list("deliveries?status=pending").await.is_empty() {
+            w.clock.pause(SECOND).await;
         }
-        assert_eq!(w.receiver.count(&hook.path), 3, "{id}");
-    }
+        w.clock.pause(SECOND).await;
+        assert_eq!(sending_lane(w).await, Lane::Retry);
+    };
+    gate.interrupt(w.settle().boxed_local(), meanwhile.boxed_local()).await;
+    w.settle().await;
+    assert_eq!(sending_lane(w).await, Lane::First, "it has answered quickly since");
 }
 
 on_both_back_ends!(
@@ -180,9 +177,8 @@ on_both_back_ends!(
     a_2xx_is_a_success_whatever_its_body_then_does,
     a_dripping_receiver_times_out_and_harms_no_other,
     the_rest_of_a_batch_goes_out_while_one_receiver_hangs,
-    a_webhook_that_times_out_leaves_the_lane_of_first_attempts,
     a_name_that_fails_to_resolve_once_is_retried,
     a_port_that_is_shut_once_is_retried,
     a_receiver_that_hangs_up_is_retried_by_the_schedule_alone,
-    a_slow_receiver_gets_no_request_from_the_lane_of_first_attempts,
+    a_slow_receiver_leaves_the_lane_of_first_attempts_while_its_request_hangs,
 );

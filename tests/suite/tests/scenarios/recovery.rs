@@ -10,6 +10,16 @@ async fn recover(w: &World, range: Value) {
     w.api.post("webhooks/h/recover", range).await.is(202);
 }
 
+/// Recovers, lets a few seconds pass, and returns what the job found.
+async fn found(w: &World, range: Value) -> Value {
+    let started = w.api.post("webhooks/h/recover", range).await.is(202);
+    assert_has(&started["job"], json!({ "kind": "recover", "status": "running" }));
+    w.run_for(3 * SECOND).await;
+    let job = w.api.job(&started).await;
+    assert_eq!((&job["status"], job["finishedAt"].is_string()), (&json!("done"), true));
+    job["found"].clone()
+}
+
 /// Publishes while the webhook is off, one event a second if `spaced`.
 async fn miss(w: &World, count: usize, spaced: bool) -> Vec<u64> {
     set_active(w, false).await;
@@ -51,7 +61,7 @@ async fn recovery_sends_only_what_matches_and_is_owed(w: &mut World) {
     let delivery_of = |seq: u64| deliveries.iter().find(|delivery| delivery["seq"] == seq).unwrap();
     w.api.patch("webhooks/h", retries(&[3600])).await.is(200);
     w.api.act_on(delivery_of(redelivering), "redeliver").await.is(202);
-    let _pending = w.api.publish_one().await;
+    let pending = w.api.publish_one().await;
     w.settle().await;
     w.receiver.always("/h", status(200));
     w.api.act_on(delivery_of(redelivered), "redeliver").await.is(202);
@@ -60,7 +70,9 @@ async fn recovery_sends_only_what_matches_and_is_owed(w: &mut World) {
     let before = w.receiver.count("/h");
     recover(w, json!({ "since": 0 })).await;
     w.run_for(10 * MINUTE).await;
-    assert_eq!(w.receiver.seqs("/h")[before..], [failed]);
+    let mut sent = w.receiver.seqs("/h").split_off(before);
+    sent.sort_unstable();
+    assert_eq!(sent, [failed, redelivering, pending]);
     w.drain().await;
 }
 
@@ -79,7 +91,8 @@ async fn a_range_is_given_by_seq_or_time_with_since_exclusive(w: &mut World) {
         assert_eq!(w.receiver.sorted_seqs("/h"), all_so_far, "{range}");
     }
     for (range, field) in [
-        (json!({}), "since"),
+        (json!({ "since": 1_798_896_907 }), "since"),
+        (json!({ "until": 9 }), "until"),
         (json!({ "since": "yesterday" }), "since"),
         (json!({ "since": -1 }), "since"),
         (json!({ "since": 0, "until": true }), "until"),
@@ -139,7 +152,7 @@ async fn recovery_does_not_double_an_event_that_is_on_its_way(w: &mut World) {
     assert_eq!(w.receiver.count("/h"), 1);
 }
 
-async fn widening_a_webhook_recovers_what_it_missed_and_not_what_is_on_its_way(w: &mut World) {
+async fn widening_a_webhook_recovers_what_it_missed_and_sends_nothing_twice(w: &mut World) {
     w.hook("h", json!({ "events": ["order.paid"], "filter": { "/n": 1 } })).await;
     for (event, n) in [("order.paid", 1), ("order.paid", 2), ("order.sent", 1)] {
         w.api.publish(json!({ "event": event, "data": { "n": n } })).await;
@@ -149,7 +162,7 @@ async fn widening_a_webhook_recovers_what_it_missed_and_not_what_is_on_its_way(w
     w.api.patch("webhooks/h", json!({ "events": ["order.*"], "filter": { "/n": [1, 2] } })).await.is(200);
     recover(w, json!({ "since": 0 })).await;
     w.drain().await;
-    assert_eq!(w.receiver.sorted_seqs("/h"), [2, 3]);
+    assert_eq!(w.receiver.sorted_seqs("/h"), [1, 2, 3]);
     w.work(&first_attempt).await;
     w.drain().await;
     assert_eq!(w.receiver.sorted_seqs("/h"), [1, 2, 3]);
@@ -165,7 +178,7 @@ async fn an_ordered_webhook_recovers_in_order(w: &mut World) {
     assert_eq!(w.receiver.seqs("/h"), [1, 2, 2, 3, 4, 5, 6]);
 }
 
-async fn an_event_whose_fan_out_met_a_pause_is_recovered(w: &mut World) {
+async fn an_event_whose_fan_out_met_a_stop_is_recovered(w: &mut World) {
     for (round, ordered) in [false, true].into_iter().enumerate() {
         w.api
             .put("webhooks/h", json!({ "url": w.receiver.url("/h"), "ordered": ordered }))
@@ -181,8 +194,71 @@ async fn an_event_whose_fan_out_met_a_pause_is_recovered(w: &mut World) {
     assert_eq!(w.receiver.sorted_seqs("/h"), [1, 2, 3, 4, 5, 6]);
 }
 
+async fn retries_that_are_hours_away_are_sent_now(w: &mut World) {
+    w.hook("h", retries(&[36_000])).await;
+    w.receiver.script("/h", &vec![status(500); 3]);
+    w.api.publish_many(3).await;
+    w.run_for(MINUTE).await;
+    assert_eq!((found(w, json!({ "dryRun": true })).await, w.receiver.count("/h")), (json!(3), 3));
+    assert_eq!(found(w, json!({})).await, 3);
+    assert_eq!(column(&w.api.deliveries("h").await, "status"), json!(vec!["delivered"; 3]));
+    assert_eq!(found(w, json!({})).await, 0);
+}
+
+async fn what_was_cancelled_stays_cancelled(w: &mut World) {
+    w.hook("h", json!({})).await;
+    w.receiver.script("/h", &[status(500)]);
+    w.api.publish_one().await;
+    w.settle().await;
+    w.api.act_on(&w.api.only_delivery("h").await, "cancel").await.is(200);
+    assert_eq!(found(w, json!({ "since": 0 })).await, 0);
+    w.api.post("webhooks/h/resume", json!({})).await.is(202);
+    w.drain().await;
+    assert_eq!(w.receiver.count("/h"), 1);
+}
+
+async fn short_stops_and_lost_events_are_recovered_within_seconds(w: &mut World) {
+    w.hook("h", json!({})).await;
+    miss(w, 1, false).await;
+    miss(w, 1, false).await;
+    w.api.publish_one().await;
+    w.take_records();
+    assert_eq!(found(w, json!({})).await, 0, "events that were never sent need `since`");
+    assert_eq!(found(w, json!({ "since": 0, "dryRun": true })).await, 3);
+    assert_eq!(found(w, json!({ "since": 0 })).await, 3);
+    assert_eq!(w.receiver.sorted_seqs("/h"), [1, 2, 3]);
+}
+
+async fn a_recovery_takes_events_by_name_and_failures_by_their_own_time(w: &mut World) {
+    w.hook("h", retries(&[600])).await;
+    w.receiver.always("/h", status(500));
+    for event in ["order.paid", "user.left"] {
+        w.api.publish(json!({ "event": event, "data": 0 })).await;
+    }
+    w.run_for(HOUR).await;
+    w.receiver.always("/h", status(200));
+    assert_eq!(found(w, json!({ "since": rfc3339(START + 30 * MINUTE) })).await, 0);
+    assert_eq!(found(w, json!({ "since": rfc3339(START + MINUTE), "events": ["user.*"] })).await, 1);
+    assert_eq!(w.receiver.last("/h").json()["seq"], 2);
+
+    let [copy, resolved, unresolved] = w.api.deliveries("h").await.try_into().unwrap();
+    assert_has(&copy, json!({ "status": "delivered", "redeliveryOf": resolved["id"] }));
+    assert_has(&resolved, json!({ "status": "failed", "resolvedBy": copy["id"] }));
+    assert_eq!(w.api.list("deliveries?status=failed&resolved=false").await, [unresolved]);
+}
+
+async fn a_job_is_seen_only_by_its_own_tenant(w: &mut World) {
+    w.hook("h", json!({})).await;
+    let id = w.api.post("webhooks/h/recover", json!({})).await.is(202)["job"]["id"].clone();
+    let other = w.api.tenant("other");
+    other.publish_one().await;
+    other.get(&format!("jobs/{}", text(&id))).await.refused(404, "job");
+    w.api.get("jobs/nonsense").await.refused(404, "job");
+    assert_eq!(w.api.get(&format!("/v1/jobs/{}", text(&id))).await.is(200)["tenant"], "acme");
+}
+
 on_both_back_ends!(
-    widening_a_webhook_recovers_what_it_missed_and_not_what_is_on_its_way,
+    widening_a_webhook_recovers_what_it_missed_and_sends_nothing_twice,
     disable_publish_enable_recover,
     recovery_sends_only_what_matches_and_is_owed,
     a_range_is_given_by_seq_or_time_with_since_exclusive,
@@ -191,5 +267,10 @@ on_both_back_ends!(
     what_fails_again_can_be_recovered_again,
     recovery_does_not_double_an_event_that_is_on_its_way,
     an_ordered_webhook_recovers_in_order,
-    an_event_whose_fan_out_met_a_pause_is_recovered,
+    an_event_whose_fan_out_met_a_stop_is_recovered,
+    retries_that_are_hours_away_are_sent_now,
+    what_was_cancelled_stays_cancelled,
+    short_stops_and_lost_events_are_recovered_within_seconds,
+    a_recovery_takes_events_by_name_and_failures_by_their_own_time,
+    a_job_is_seen_only_by_its_own_tenant,
 );

@@ -1,6 +1,6 @@
 //! A bad day: a lost stream, a purged queue, a restored backup, an outage and dead letters.
 
-use hookwell_shared::ports::{Condition, Received, Table, Write};
+use hookwell_shared::ports::{Condition, Item, Key, Received, Table, Write};
 
 use crate::prelude::*;
 
@@ -188,6 +188,95 @@ async fn repair_finishes_an_erasure_whose_message_was_lost(w: &mut World) {
     assert!(!stored().await);
 }
 
+async fn repair_on_a_busy_system_sends_nothing_twice(w: &mut World) {
+    one_webhook_of_each_kind(w).await;
+    let gate = w.receiver.hold_next("/plain");
+    w.api.publish_one().await;
+    w.fan_out_all().await;
+    let (first, repair_meanwhile) = (w.take_messages(), async {
+        w.api.publish_many(3).await;
+        w.fan_out_all().await;
+        let queued = w.take_messages();
+        w.api.post("/v1/repair", json!({ "since": rfc3339(START) })).await.is(202);
+        w.settle().await;
+        w.work(&queued).await;
+    });
+    gate.interrupt(w.work(&first).boxed_local(), repair_meanwhile.boxed_local()).await;
+    w.drain().await;
+    assert_all_delivered(w, &[1, 2, 3, 4]).await;
+}
+
+async fn the_sweep_finds_backlogs_and_jobs_whose_messages_were_lost(w: &mut World) {
+    one_webhook_of_each_kind(w).await;
+    KINDS.iter().for_each(|path| w.receiver.fail_seq(path, 1, 1));
+    w.api.publish_one().await;
+    w.settle().await;
+    let job = w.api.post("webhooks/plain/recover", json!({ "dryRun": true })).await.is(202);
+    w.take_records();
+    w.purge_queue();
+    w.run_for(MINUTE).await;
+    w.wake_overdue().await;
+    w.settle().await;
+    assert_all_delivered(w, &[1, 1]).await;
+    assert_eq!(w.api.job(&job).await["status"], "done");
+}
+
+async fn a_job_that_keeps_failing_shows_as_failed_and_repair_runs_it_again(w: &mut World) {
+    w.errors_expected = true;
+    w.hook("h", json!({ "ordered": true, "active": false })).await;
+    w.api.publish_one().await;
+    w.drain().await;
+    let event = w.table.contents().await.into_iter().find(|item| item.announce).unwrap();
+    let put = async |item| assert!(w.table.write(vec![Write::Put(item, Condition::Always)]).await.unwrap());
+    put(Item { body: "damaged".into(), ..event.clone() }).await;
+
+    let job = w.api.post("webhooks/h/resume", json!({})).await.is(202);
+    w.run_for(HOUR).await;
+    assert_eq!(w.api.job(&job).await["status"], "running");
+    w.run_for(2 * HOUR).await;
+    assert_eq!(w.api.job(&job).await["status"], "failed");
+    assert_eq!(column(&w.api.list("/v1/jobs/failed").await, "id"), json!([job["job"]["id"]]));
+
+    put(event).await;
+    repair(w, START).await;
+    assert_has(&w.api.job(&job).await, json!({ "status": "done", "found": 1 }));
+    assert_eq!((w.receiver.seqs("/h"), w.api.list("/v1/jobs/failed").await), (vec![1], vec![]));
+}
+
+async fn an_entry_that_is_seen_before_its_record_is_not_lost(w: &mut World) {
+    w.hook("h", json!({ "rateLimit": 5 })).await;
+    w.api.publish_one().await;
+    w.fan_out_all().await;
+    w.work(&w.take_messages()).await;
+    w.table.hide_once(|key| key.partition.starts_with("d/"));
+    w.drain().await;
+    assert_eq!((w.receiver.count("/h"), w.table.is_hiding()), (1, false));
+}
+
+async fn repair_mends_a_backup_that_holds_half_a_transaction(w: &mut World) {
+    for id in ["no-entry", "no-record"] {
+        w.hook(id, json!({ "ordered": true, "paused": true })).await;
+    }
+    w.api.publish_one().await;
+    w.settle().await;
+    let is_lost =
+        |key: &Key| match key.partition.split('/').nth(2).is_some_and(|number| number.ends_with('1')) {
+            true => key.sort.starts_with("b/"),
+            false => key.partition.starts_with("d/"),
+        };
+    let lost: Vec<_> = w.table.contents().await.into_iter().map(|item| item.key).filter(is_lost).collect();
+    assert_eq!(lost.len(), 2);
+    for key in lost {
+        w.table.write(vec![Write::Delete(key, Condition::Always)]).await.unwrap();
+    }
+    for id in ["no-entry", "no-record"] {
+        w.api.patch(&format!("webhooks/{id}"), json!({ "paused": false })).await.is(200);
+    }
+    w.drain().await;
+    repair(w, START).await;
+    assert_eq!((w.receiver.count("/no-entry"), w.receiver.count("/no-record")), (1, 1));
+}
+
 on_both_back_ends!(
     repair_cures_a_lost_stream,
     repair_cures_a_purged_queue,
@@ -198,4 +287,9 @@ on_both_back_ends!(
     a_message_that_keeps_dying_fails_its_delivery,
     repair_finds_events_from_before_an_edit_of_the_patterns,
     repair_finishes_an_erasure_whose_message_was_lost,
+    repair_on_a_busy_system_sends_nothing_twice,
+    the_sweep_finds_backlogs_and_jobs_whose_messages_were_lost,
+    a_job_that_keeps_failing_shows_as_failed_and_repair_runs_it_again,
+    an_entry_that_is_seen_before_its_record_is_not_lost,
+    repair_mends_a_backup_that_holds_half_a_transaction,
 );
