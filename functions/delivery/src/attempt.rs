@@ -109,8 +109,16 @@ impl Claimed {
         let Case { tenant, state, delivery, .. } = &self.case;
         let (attempt, failed) = self.judge(app, &sent);
         let mut conditions = state.conditions(false, app.now());
-        if !delivery.event.is_test() && health::may_change(&state.health, failed, sent.took) {
-            let noting = health::note_attempt(app, tenant, state, &self.profile, failed, attempt.ended_at());
+        if health::may_change(&state.health, failed, sent.took) {
+            let noting = health::note_attempt(
+                app,
+                tenant,
+                state,
+                &self.profile,
+                delivery.event.is_test(),
+                failed,
+                attempt.ended_at(),
+            );
             conditions = Box::pin(noting).await.unwrap_or(conditions);
         }
 
@@ -157,6 +165,7 @@ impl Claimed {
         let next_at = may_retry.then(|| self.next_attempt(app, *at, now, outcome.status, wait)).flatten();
         let first_failure = delivery.attempts.first().map_or(now, Attempt::ended_at);
         let failed = outcome.failure.as_ref().map(|_| Failed {
+            seq: delivery.event.seq,
             is_gone: refusal.is_gone,
             hold: wait.filter(|_| refusal.is_overloaded),
             final_since: next_at.is_none().then_some(first_failure),

@@ -86,9 +86,8 @@ impl Case {
     }
 
     pub async fn end(&self, app: &App, ending: Ending) -> Result<Option<Stored<Delivery>>> {
-        if matches!(ending, Ending::WebhookInactive | Ending::InternalError) && !self.delivery.event.is_test()
-        {
-            health::note_unsent(app, &self.tenant, &self.state).await;
+        if matches!(ending, Ending::WebhookInactive | Ending::InternalError) {
+            health::note_unsent(app, &self.tenant, &self.state, self.delivery.event.seq).await;
         }
         self.save(app, |delivery| delivery.end(ending, app.now())).await
     }

@@ -113,7 +113,7 @@ pub async fn give_up(app: &App, tenant: &TenantRef, named: &DeliveryRef) -> Resu
     match Case::load(app, tenant, named).await {
         Ok(None) => return Ok(()),
         Ok(Some(case)) => {
-            health::note_unsent(app, tenant, &case.state).await;
+            health::note_unsent(app, tenant, &case.state, named.event.seq).await;
             first = case.delivery.value;
         }
         Err(error) => app.report(&error),

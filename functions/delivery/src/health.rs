@@ -11,13 +11,11 @@ use hookwell_shared::domain::profile::Profile;
 use hookwell_shared::domain::task::Task;
 use hookwell_shared::domain::tenant::TenantRef;
 use hookwell_shared::domain::webhook::Webhook;
+use hookwell_shared::store::table::Contention;
 use hookwell_shared::store::webhook_state::WebhookState;
 use hookwell_shared::store::{health, jobs, outbox, table, webhooks};
 use hookwell_shared::time::Timestamp;
-use hookwell_shared::{App, Error, Result, mark};
-
-/// Whoever wins a race has mostly made the same change.
-const TRIES: usize = 6;
+use hookwell_shared::{App, Result, mark};
 
 /// A quick success of a healthy webhook, which is the common case, has nothing to tell.
 pub fn may_change(loaded: &Health, failed: Option<Failed>, took: Duration) -> bool {
@@ -30,11 +28,13 @@ pub async fn note_attempt(
     tenant: &TenantRef,
     attempted: &WebhookState,
     profile: &Profile,
+    is_test: bool,
     failed: Option<Failed>,
     ended_at: Timestamp,
 ) -> Option<Conditions> {
     let noting = async {
-        for _ in 0..TRIES {
+        let mut contention = Contention::default();
+        loop {
             // Reading again is cheaper than a write that fails, and most of a burst's would.
             let Some(state) = WebhookState::load(app, tenant, &attempted.webhook.reference()).await? else {
                 return Ok(None);
@@ -43,16 +43,30 @@ pub async fn note_attempt(
             let disable_after =
                 webhook.disable_after_seconds(profile).map(|it| Duration::from_secs(it.into()));
             let (health, news) = match failed {
+                _ if webhook.deleted => (old.value, None),
                 // An answer from before a restart says nothing of the receiver as it is now.
-                _ if webhook.deleted || webhook.restarts != attempted.webhook.restarts => (old.value, None),
+                _ if webhook.restarts != attempted.webhook.restarts => (
+                    failed
+                        .filter(|_| !is_test)
+                        .map_or(old.value, |failed| old.owing(failed.final_seq(), ended_at)),
+                    None,
+                ),
+                Some(_) if is_test => (old.value, None),
                 Some(failed) => old.after_failure(failed, webhook, disable_after, ended_at),
-                None => old.after_success(health::is_down(app, tenant.generation, webhook, old).await?),
+                None => {
+                    let was_down = health::is_down(app, tenant.generation, webhook, old).await?;
+                    if is_test {
+                        (old.after_test(was_down), None)
+                    } else {
+                        old.after_success(webhook, was_down)
+                    }
+                }
             };
             if health == old.value && news.is_none() || save(app, tenant, &state, health, news).await? {
                 return Ok(Some(Conditions::of(webhook, &health, false, app.now())));
             }
+            contention.pause(app).await?;
         }
-        Err(Error::Contended)
     };
     noting.await.inspect_err(|error| app.report(error)).ok().flatten()
 }
@@ -86,9 +100,9 @@ async fn save(
 }
 
 /// A delivery is about to fail with no request, and a later resume has to know that it is owed.
-pub async fn note_unsent(app: &App, tenant: &TenantRef, state: &WebhookState) {
-    if state.health.unsuccessful_since.is_none() && !state.webhook.deleted {
-        let note = |health: &mut Health| _ = health.unsuccessful_since.get_or_insert(app.now());
+pub async fn note_unsent(app: &App, tenant: &TenantRef, state: &WebhookState, seq: u64) {
+    let note = |health: &mut Health| *health = health.owing(Some(seq), app.now());
+    if seq > 0 && !state.webhook.deleted && state.health.owing(Some(seq), app.now()) != state.health.value {
         change(app, tenant, &state.webhook, note).await.inspect_err(|error| app.report(error)).ok();
     }
 }
@@ -112,7 +126,8 @@ async fn change(
     webhook: &Webhook,
     change: impl Fn(&mut Health),
 ) -> Result<()> {
-    for _ in 0..TRIES {
+    let mut contention = Contention::default();
+    loop {
         let old = health::get(app, tenant.generation, webhook).await?;
         let mut new = old.value;
         change(&mut new);
@@ -120,6 +135,6 @@ async fn change(
         if new == old.value || table::commit(app, vec![put()]).await? {
             return Ok(());
         }
+        contention.pause(app).await?;
     }
-    Err(Error::Contended)
 }

@@ -78,25 +78,20 @@ pub async fn resume(app: &App, actor: Actor<'_>, id: &str) -> Result<Job> {
     loop {
         let old = find(app, actor, id).await?;
         actor.tenant.check_takes_work()?;
-        let (stopped_at, stopped_seq) = old.stopped.unzip();
-        let unsuccessful_since = health::get(app, generation, &old).await?.unsuccessful_since;
-        let scope = Scope::Missed {
-            failed_from: stopped_at.into_iter().chain(unsuccessful_since).min(),
-            stopped_seq,
-        };
-        let recovery = Recovery {
-            webhook: old.reference(),
-            scope,
-            dry_run: false,
-            stage: Stage::Failed { before: None },
-        };
+        let (health, until) =
+            (health::get(app, generation, &old).await?, log::latest(app, generation).await?);
+        let after =
+            health.owed_from.map(|seq| seq - 1).into_iter().chain(old.stopped_seq).min().unwrap_or(until);
+        let (scope, stage) =
+            (Scope::Missed { failed_from: health.unsuccessful_since }, Stage::Log { after, until });
+        let recovery = Recovery { webhook: old.reference(), scope, dry_run: false, stage };
         // The backlog starts to go at once, so the job would be too late to count it.
         let found = backlog::count(app, generation, old.number, MAX_COUNTED).await? as u64;
         let job = Job { found, ..jobs::new(app, &actor.tenant.reference(), Work::Recover(recovery)) };
 
         let mut new = old.value.clone();
         new.set_paused(false, app.now());
-        (new.matching.active, new.updated_at) = (true, app.now());
+        (new.matching.active, new.stopped_seq, new.updated_at) = (true, None, app.now());
         (new.restarts, new.rounds) = (old.restarts + 1, old.rounds + 1);
         if start(app, &job, &old, new).await? {
             return Ok(job);

@@ -25,6 +25,8 @@ pub struct Health {
     pub restarts: u32,
     /// The first failure since the last success.
     pub unsuccessful_since: Option<Timestamp>,
+    /// The lowest `seq` that has failed for good since then. A resume reads the log from here.
+    pub owed_from: Option<u64>,
     /// The first failure since the last success or restart.
     pub streak: Option<Streak>,
     /// `webhook.failing` has been published, and nothing has followed it yet.
@@ -47,12 +49,19 @@ pub struct Streak {
 /// A failed attempt, as far as health cares.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Failed {
+    pub seq: u64,
     /// The receiver asked never to be called again.
     pub is_gone: bool,
     /// The receiver asked for no request for this long.
     pub hold: Option<Duration>,
     /// If its delivery has failed for good, when the first of its attempts did.
     pub final_since: Option<Timestamp>,
+}
+
+impl Failed {
+    pub fn final_seq(self) -> Option<u64> {
+        self.final_since.map(|_| self.seq)
+    }
 }
 
 /// What `_ops` is to be told.
@@ -93,9 +102,25 @@ impl Health {
         !webhook.ordered && self.failing_for(webhook, now) >= Some(FAILING_FROM)
     }
 
-    pub fn after_success(self, was_down: bool) -> (Self, Option<News>) {
-        let rounds = self.rounds + u32::from(was_down);
-        let health = Self { unsuccessful_since: None, streak: None, alerted: false, rounds, ..self };
+    /// Notes a failure at this time, and with `final_seq` that its event is owed.
+    pub fn owing(self, final_seq: Option<u64>, at: Timestamp) -> Self {
+        let unsuccessful_since = self.unsuccessful_since.into_iter().chain([at]).min();
+        Self { unsuccessful_since, owed_from: self.owed_from.into_iter().chain(final_seq).min(), ..self }
+    }
+
+    /// A test that succeeds frees the retries that are held. Only they can show that the webhook is mended.
+    pub fn after_test(self, was_down: bool) -> Self {
+        let streak = self.streak.filter(|_| !was_down);
+        Self { streak, rounds: self.rounds + u32::from(was_down), ..self }
+    }
+
+    pub fn after_success(self, webhook: &Webhook, was_down: bool) -> (Self, Option<News>) {
+        let mut health =
+            Self { streak: None, alerted: false, rounds: self.rounds + u32::from(was_down), ..self };
+        // A request that outlasts a stop does not settle what the stop has failed.
+        if webhook.is_active() {
+            (health.unsuccessful_since, health.owed_from) = (None, None);
+        }
         (health, self.alerted.then_some(News::Recovered))
     }
 
@@ -106,7 +131,7 @@ impl Health {
         disable_after: Option<Duration>,
         now: Timestamp,
     ) -> (Self, Option<News>) {
-        let unsuccessful_since = *self.unsuccessful_since.get_or_insert(now);
+        self = self.owing(failed.final_seq(), now);
         if !webhook.is_active() {
             return (self, None);
         }
@@ -122,7 +147,7 @@ impl Health {
         } else if disable_after.is_some_and(|limit| failing_for >= limit) {
             Some(News::Disabled(format!("every attempt has failed since {}", streak.since)))
         } else {
-            let is_failing = failing_for >= FAILING_FROM || failed.final_since >= Some(unsuccessful_since);
+            let is_failing = failing_for >= FAILING_FROM || failed.final_since >= self.unsuccessful_since;
             (is_failing && !self.alerted).then_some(News::Failing)
         };
         if let Some(news) = &news {

@@ -116,8 +116,8 @@ pub struct Recovery {
 pub enum Scope {
     /// What its caller chose.
     Chosen(Choice),
-    /// The failures from a time on, and the events after a `seq` that the webhook was inactive for.
-    Missed { failed_from: Option<Timestamp>, stopped_seq: Option<u64> },
+    /// The failures from this time on, and the events that the webhook was inactive for.
+    Missed { failed_from: Option<Timestamp> },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::table::{self, ALL};
-use super::{decode, health, jobs, layout, log, matching};
+use super::{decode, health, jobs, layout, matching};
 use crate::domain::filter::Filter;
 use crate::domain::health::{Health, Streak};
 use crate::domain::ids::Generation;
@@ -85,15 +85,15 @@ pub(super) async fn upgrade_webhook(app: &App, generation: Generation, item: &It
     let (failing_since, slow) = (old.health.failing_since, old.health.slow);
     let streak = failing_since.map(|since| Streak { since, paused_before: 0 });
     let alerted = streak.is_some() && old.active;
-    let health = Health { unsuccessful_since: failing_since, streak, alerted, slow, ..Health::default() };
+    let stopped_at = (!old.active).then(|| old.stopped_at.unwrap_or(webhook.created_at));
+    let unsuccessful_since = failing_since.into_iter().chain(stopped_at).min();
+    let owed_from = unsuccessful_since.map(|_| webhook.created_seq + 1);
+    let health = Health { unsuccessful_since, owed_from, streak, alerted, slow, ..Health::default() };
     if health != Health::default() {
         table::commit(app, vec![health::put(app, generation, webhook.number, &health, Condition::Absent)])
             .await?;
     }
-    if !old.active {
-        let at = old.stopped_at.unwrap_or(webhook.created_at);
-        webhook.stopped = Some((at, log::last_before(app, generation, at).await?));
-    }
+    webhook.stopped_seq = stopped_at.map(|_| webhook.created_seq);
 
     let progress = Key::new(layout::workspace(generation, webhook.number), "progress");
     let admitted = table::get::<Value>(app, progress).await?.and_then(|it| it["state"]["admitted"].as_u64());

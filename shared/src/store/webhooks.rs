@@ -201,7 +201,7 @@ pub async fn create(app: &App, generation: Generation, webhook: &mut Webhook) ->
     let latest = log::latest(app, generation).await?;
     (webhook.number, webhook.created_at) = (old.last_number + 1, webhook.updated_at);
     (webhook.created_seq, webhook.cursor_from) = (latest, latest);
-    webhook.stopped = (!webhook.is_active()).then_some((app.now(), latest));
+    webhook.stopped_seq = (!webhook.is_active()).then_some(latest);
     let roster = Roster { last_number: webhook.number, count: old.count + 1 };
     let roster = Write::Put(Item::of(app, layout::roster(generation), &roster), old.condition);
     commit(app, generation, webhook, vec![put(app, generation, webhook, Condition::Absent), roster]).await
@@ -221,8 +221,8 @@ pub async fn replace(
         (new.matching.version, new.matching.after) = (old.matching.version + 1, None);
     }
     match (old.is_active(), new.is_active()) {
-        (true, false) => new.stopped = Some((app.now(), log::latest(app, generation).await?)),
-        (false, true) => (new.stopped, new.disabled_reason) = (None, None),
+        (true, false) => new.stopped_seq = Some(log::latest(app, generation).await?),
+        (false, true) => new.disabled_reason = None,
         _ => {}
     }
     if new.ordered && !old.ordered {

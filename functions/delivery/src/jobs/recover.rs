@@ -1,4 +1,4 @@
-//! Recover and resume. They walk a webhook's waiting retries, then its failures, then the log.
+//! Recover walks a webhook's waiting retries, then its failures, then the log. Resume needs only the log.
 
 use std::slice;
 
@@ -7,7 +7,7 @@ use hookwell_shared::domain::backlog::Section;
 use hookwell_shared::domain::delivery::{Delivery, Ending, Origin, Status};
 use hookwell_shared::domain::event::Event;
 use hookwell_shared::domain::ids::DeliveryKey;
-use hookwell_shared::domain::job::{Bound, Job, Recovery, Scope, Stage, Work};
+use hookwell_shared::domain::job::{Bound, Choice, Job, Recovery, Scope, Stage, Work};
 use hookwell_shared::domain::tenant::Tenant;
 use hookwell_shared::domain::webhook::Webhook;
 use hookwell_shared::store::deliveries::{self, By, History};
@@ -40,12 +40,16 @@ pub async fn step(app: &App, job: &Job, recovery: Recovery) -> Result<Step> {
             let taken = table::concurrently(resending.collect()).await?;
             (taken, if before.is_some() { Some(Stage::Failed { before }) } else { walk.log_range().await? })
         }
-        Stage::Log { after, until } => {
+        Stage::Log { after, mut until } => {
+            if matches!(recovery.scope, Scope::Missed { .. }) {
+                // It missed the events up to where the resume took effect, which its caller could not know.
+                until = until.max(state.webhook.matching.after.unwrap_or(0));
+            }
             let mut page = log::read(app, walk.tenant, after, PAGE).await?;
             page.events.retain(|logged| logged.event.seq <= until);
             wait = step::wait_at(&page);
             (
-                walk.send_unsent(&page.events).await?,
+                walk.send_owed(&page.events).await?,
                 (page.next < until).then_some(Stage::Log { after: page.next, until }),
             )
         }
@@ -106,7 +110,7 @@ impl Walk<'_> {
         let is_tried_since = latest.attempts.last().is_some_and(|attempt| attempt.at > self.job.created_at);
         let is_chosen = match &self.recovery.scope {
             Scope::Chosen(choice) => choice.takes(event, Some(latest.updated_at)),
-            Scope::Missed { failed_from, .. } => failed_from.is_some_and(|from| latest.updated_at >= from),
+            Scope::Missed { failed_from } => failed_from.is_some_and(|from| latest.updated_at >= from),
         };
         is_chosen && !is_tried_since && latest.ending != Some(Ending::Cancelled)
     }
@@ -122,41 +126,44 @@ impl Walk<'_> {
     /// The part of the log in which events may never have been sent. `None` if it takes none of those.
     async fn log_range(&self) -> Result<Option<Stage>> {
         let (app, generation) = (self.app, self.tenant.generation);
-        let (after, until) = match &self.recovery.scope {
-            Scope::Missed { stopped_seq: Some(seq), .. } => (*seq, log::latest(app, generation).await?),
-            Scope::Missed { stopped_seq: None, .. } => return Ok(None),
-            Scope::Chosen(choice) => {
-                let after = match choice.since {
-                    None => return Ok(None),
-                    Some(Bound::Seq(seq)) => seq,
-                    Some(Bound::Time(time)) => log::last_before(app, generation, time).await?,
-                };
-                let until = match choice.until_time {
-                    Some(time) => log::last_before(app, generation, time + 2 * log::TIME_DISORDER).await?,
-                    None => choice.until_seq,
-                };
-                (after, until.min(choice.until_seq))
-            }
+        let Scope::Chosen(choice @ Choice { since: Some(since), .. }) = &self.recovery.scope else {
+            return Ok(None);
         };
+        let after = match *since {
+            Bound::Seq(seq) => seq,
+            Bound::Time(time) => log::last_before(app, generation, time).await?,
+        };
+        let mut until = choice.until_seq;
+        if let Some(time) = choice.until_time {
+            until = until.min(log::last_before(app, generation, time + 2 * log::TIME_DISORDER).await?);
+        }
         Ok(Some(Stage::Log { after: after.max(self.webhook.created_seq), until }))
     }
 
-    async fn send_unsent(&self, events: &[Logged]) -> Result<Vec<bool>> {
-        let mut owed = match &self.recovery.scope {
-            Scope::Chosen(choice) => {
-                let mut matches = self.matches(events, Rule::AsNow).await?;
-                matches.retain(|logged| choice.takes(&logged.event, None));
-                matches
-            }
-            Scope::Missed { .. } => self.matches(events, Rule::Missed).await?,
-        };
+    /// Sends the events that were never sent, and those that failed.
+    async fn send_owed(&self, events: &[Logged]) -> Result<Vec<bool>> {
         let first_key = |logged: &Logged| logged.event.delivery_key(self.webhook.number);
-        let keys: Vec<_> = owed.iter().map(|logged| first_key(logged)).collect();
-        let existing = deliveries::get_all(self.app, self.tenant.generation, &keys).await?;
-        // A failure is looked at again, in case the index was behind. A dry run would count it twice.
-        let is_settled = |it: &Stored<Delivery>| it.status == Status::Delivered || self.recovery.dry_run;
-        owed.retain(|logged| !existing.iter().any(|it| it.key == first_key(logged) && is_settled(it)));
-        table::concurrently(owed.into_iter().map(|logged| self.resend(logged, None)).collect()).await
+        let keys: Vec<_> = events.iter().map(first_key).collect();
+        let firsts = deliveries::get_all(self.app, self.tenant.generation, &keys).await?;
+        let (rule, choice) = match &self.recovery.scope {
+            Scope::Chosen(choice) => (Rule::AsNow, Some(choice)),
+            Scope::Missed { .. } => (Rule::Missed, None),
+        };
+        let mut matches = self.matches(events, rule).await?;
+        matches.retain(|logged| choice.is_none_or(|choice| choice.takes(&logged.event, None)));
+
+        let is_owed = |logged: &&Logged| {
+            let is_match = matches.iter().any(|it| it.event.seq == logged.event.seq);
+            match firsts.iter().find(|first| first.key == first_key(logged)) {
+                None => is_match,
+                // Recover has taken failures from the index, but that can be behind. A dry run would count them twice.
+                Some(first) => {
+                    first.status == Status::Failed && (choice.is_none() || is_match && !self.recovery.dry_run)
+                }
+            }
+        };
+        table::concurrently(events.iter().filter(is_owed).map(|logged| self.resend(logged, None)).collect())
+            .await
     }
 
     /// Gives the event a new delivery if it is owed one, and says whether it was. With `met`, it does so

@@ -46,9 +46,9 @@ pub struct Webhook {
     /// This is only what is left of a webhook, for the deliveries that it still has to fail.
     #[serde(skip)]
     pub deleted: bool,
-    /// When it became inactive, and the log's position then.
+    /// The log's position when it last became inactive, until a resume has taken up what it missed.
     #[serde(skip_serializing_if = "is_default")]
-    pub stopped: Option<(Timestamp, u64)>,
+    pub stopped_seq: Option<u64>,
     #[serde(skip_serializing_if = "is_default")]
     pub paused_at: Option<Timestamp>,
     /// The length of all its pauses that have ended, in milliseconds.

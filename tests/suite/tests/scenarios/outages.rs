@@ -121,6 +121,15 @@ async fn a_429_without_a_time_and_a_503_with_one_hold_nothing_else(w: &mut World
     w.drain().await;
 }
 
+async fn a_test_that_succeeds_frees_the_retries_of_a_receiver_that_was_down(w: &mut World) {
+    go_down(w, BACKLOG, &[36_000]).await;
+    w.run_for(2 * MINUTE).await;
+    w.receiver.always("/h", status(200));
+    w.api.post("webhooks/h/test", json!({})).await.is(202);
+    w.run_for(5 * SECOND).await;
+    assert_eq!(column(&w.api.deliveries("h").await, "status"), json!(vec!["delivered"; BACKLOG + 1]));
+}
+
 on_both_back_ends!(
     a_receiver_that_is_down_gets_one_retry_a_minute_and_all_first_attempts,
     held_retries_start_again_soon_after_the_receiver_does_and_at_a_rising_rate,
@@ -130,4 +139,5 @@ on_both_back_ends!(
     waiting_retries_cost_the_queue_one_message_for_each_webhook,
     a_429_holds_the_whole_webhook_and_its_own_delivery_for_longer,
     a_429_without_a_time_and_a_503_with_one_hold_nothing_else,
+    a_test_that_succeeds_frees_the_retries_of_a_receiver_that_was_down,
 );

@@ -22,7 +22,7 @@ async fn a_pause_holds_events_and_they_go_out_oldest_first(w: &mut World) {
         json!({ "state": "paused", "paused": true, "active": true }),
     );
     let seqs = w.api.publish_many(5).await;
-    w.run_for(10 * DAY).await;
+    w.run_for(DAY).await;
     let waiting = w.api.list("deliveries?status=pending").await;
     assert_eq!((column(&waiting, "heldBy"), w.receiver.total()), (json!(vec!["paused"; 5]), 0));
     let webhook = w.api.put("webhooks/h", json!({ "url": w.receiver.url("/h") })).await.is(200);
@@ -42,7 +42,7 @@ async fn a_pause_uses_up_no_attempt_deadline_or_disabling_time(w: &mut World) {
     w.settle().await;
     set(w, json!({ "paused": true })).await;
     w.api.publish_one().await;
-    w.run_for(3 * DAY).await;
+    w.run_for(30 * HOUR).await;
     assert_eq!(w.receiver.total(), 1);
 
     set(w, json!({ "paused": false })).await;
@@ -140,6 +140,15 @@ async fn a_resume_with_an_idempotency_key_misses_no_event(w: &mut World) {
     assert_eq!(w.receiver.sorted_seqs("/h"), [1, 2]);
 }
 
+async fn a_resume_after_enabling_still_sends_what_was_missed(w: &mut World) {
+    w.hook("h", json!({ "active": false })).await;
+    w.api.publish_many(2).await;
+    set(w, json!({ "active": true })).await;
+    w.api.publish_one().await;
+    w.settle().await;
+    assert_eq!((resume(w).await, w.receiver.sorted_seqs("/h")), (json!(2), vec![1, 2, 3]));
+}
+
 on_both_back_ends!(
     a_pause_holds_events_and_they_go_out_oldest_first,
     a_pause_uses_up_no_attempt_deadline_or_disabling_time,
@@ -149,4 +158,5 @@ on_both_back_ends!(
     one_resume_sends_all_that_a_disabled_webhook_is_owed,
     resume_sends_waiting_retries_now,
     a_resume_with_an_idempotency_key_misses_no_event,
+    a_resume_after_enabling_still_sends_what_was_missed,
 );

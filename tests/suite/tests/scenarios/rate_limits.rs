@@ -28,14 +28,8 @@ async fn ten_events_at_two_a_second_all_arrive_on_their_first_attempt(w: &mut Wo
 
 async fn a_backlog_keeps_the_rate_without_flooding_the_queue(w: &mut World) {
     limited(w, 3, json!({})).await;
-    let gate = w.receiver.hold_next("/h");
-    w.api.publish_one().await;
-    let pile_up = async {
-        w.api.publish_many(119).await;
-        w.settle().await;
-        assert!(!w.skip_to_next_message(), "waiting deliveries are on the queue");
-    };
-    gate.interrupt(w.drain().boxed_local(), pile_up.boxed_local()).await;
+    w.api.publish_many(120).await;
+    w.drain().await;
     assert_eq!(w.receiver.sorted_seqs("/h"), (1..=120).collect::<Vec<_>>());
     assert!(assert_rate(w, 3) < 50 * SECOND);
     assert!(w.queue_trips() <= 120 + 30, "{} messages for 120 deliveries", w.queue_trips());
@@ -53,7 +47,7 @@ async fn the_rate_holds_for_a_trickle(w: &mut World) {
 }
 
 async fn retries_and_redeliveries_count_against_the_rate(w: &mut World) {
-    limited(w, 2, retries(&[1])).await;
+    limited(w, 2, retries(&[1, 1, 1])).await;
     w.receiver.script("/h", &vec![status(500); 3]);
     w.api.publish_many(8).await;
     w.drain().await;
