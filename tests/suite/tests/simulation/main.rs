@@ -1,34 +1,49 @@
 //! The real handlers on a faulty model of AWS, in virtual time. One seed decides a whole run.
 //!
-//! `SIM_SEEDS` is a seed, like `7`, or a range, like `0..10000`.
+//! Start at `run.rs`. The `actors` use Hookwell, which runs in the `cloud`. They write what they see in the
+//! `ledger`, and the `checks` judge that.
+//!
+//! `SIM_SEEDS` is a seed, like `7`, or a range, like `0..10000`. `SIM_SIZE`, like `hundreds`, keeps only the
+//! seeds of that size.
 
 mod actors;
+mod checks;
 mod cloud;
 mod dice;
 mod faults;
-mod invariants;
+mod findings;
 mod ledger;
 mod run;
+mod shape;
 mod share;
+mod spans;
+mod template;
 mod world;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use run::run;
+use shape::Size;
 
-const QUICK_SLICE: Range<u64> = 0..200;
-const MAX_TRACES: usize = 20;
+const DEFAULT_SEEDS: Range<u64> = 0..200;
 
-fn chosen_seeds() -> Option<Range<u64>> {
-    let text = std::env::var("SIM_SEEDS").ok()?;
+fn chosen_seeds() -> Vec<u64> {
     let number = |text: &str| text.trim().parse::<u64>().expect("SIM_SEEDS is like 7 or 0..10000");
-    let seeds = match text.split_once("..") {
+    let range = std::env::var("SIM_SEEDS").map_or(DEFAULT_SEEDS, |text| match text.split_once("..") {
         Some((from, to)) => number(from)..number(to),
         None => number(&text)..number(&text) + 1,
+    });
+    let size = std::env::var("SIM_SIZE").ok();
+    let is_chosen = |seed: &u64| {
+        size.as_ref().is_none_or(|size| size.trim().eq_ignore_ascii_case(&format!("{:?}", Size::of(*seed))))
     };
-    assert!(!seeds.is_empty(), "SIM_SEEDS holds no seed");
-    Some(seeds)
+    let seeds: Vec<_> = range.filter(is_chosen).collect();
+    assert!(
+        !seeds.is_empty(),
+        "no seed is in SIM_SEEDS and of SIM_SIZE: small, dozens, hundreds or thousands"
+    );
+    seeds
 }
 
 fn save_trace(seed: u64) -> String {
@@ -37,31 +52,40 @@ fn save_trace(seed: u64) -> String {
     path
 }
 
+fn add_counts<K: Ord>(total: &mut BTreeMap<K, usize>, counts: BTreeMap<K, usize>) {
+    counts.into_iter().for_each(|(what, count)| *total.entry(what).or_default() += count);
+}
+
 #[test]
 fn invariants_hold() {
-    let seeds = chosen_seeds().unwrap_or(QUICK_SLICE);
-    let (mut struck, mut tally, mut failures) = (BTreeMap::new(), BTreeMap::new(), 0);
-    for seed in seeds.clone() {
+    let seeds = chosen_seeds();
+    let (mut struck, mut tally, mut failures) =
+        (BTreeMap::new(), BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
+    for &seed in &seeds {
         let outcome =
             std::panic::catch_unwind(|| run(seed, false)).unwrap_or_else(|_| panic!("seed {seed} panicked"));
-        outcome.faults.into_iter().for_each(|(fault, count)| *struck.entry(fault).or_insert(0) += count);
-        outcome.tally.into_iter().for_each(|(what, count)| *tally.entry(what).or_insert(0) += count);
-        if let Err(complaint) = outcome.verdict {
-            failures += 1;
-            println!("seed {seed}: {complaint}");
-            if failures <= MAX_TRACES {
-                println!("  trace: {}", save_trace(seed));
-            }
+        add_counts(&mut struck, outcome.faults);
+        add_counts(&mut tally, outcome.tally);
+        let mut is_news = false;
+        for (kind, detail) in outcome.findings.0 {
+            println!("seed {seed}: {kind}: {detail}");
+            failures.entry(kind).or_default().push(seed);
+            is_news |= failures[kind].len() == 1;
+        }
+        if is_news {
+            println!("  trace: {}", save_trace(seed));
         }
     }
-    println!("seeds {seeds:?}\n{tally:?}\n{struck:?}");
-    assert_eq!(failures, 0, "seeds failed");
+    println!("{} seeds\n{tally:?}\n{struck:?}", seeds.len());
+    failures.iter().for_each(|(kind, seeds)| println!("{kind}: {} seeds, first {}", seeds.len(), seeds[0]));
+    assert!(failures.is_empty(), "seeds failed");
 
-    if seeds == QUICK_SLICE {
-        for fault in faults::WEIGHTS.map(|(fault, _)| fault).into_iter().chain(faults::OUTAGES) {
+    if seeds.iter().copied().eq(DEFAULT_SEEDS) {
+        let faults = faults::WEIGHTS.map(|(fault, _)| fault).into_iter();
+        for fault in faults.chain(faults::EPISODES.map(|(fault, _)| fault)) {
             assert!(struck.contains_key(&fault), "no seed had a {fault:?}");
         }
-        assert!(tally.values().all(|count| *count > 0), "the slice is too tame: {tally:?}");
+        assert!(tally.values().all(|count| *count > 0), "the seeds are too tame: {tally:?}");
     }
 }
 

@@ -1,31 +1,29 @@
-//! One seed: a workload under faults, a calm in which all must finish, and then the verdict.
+//! One seed: a workload under faults, a calm in which all must finish, and then the checks.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::{join, join_all, join3};
-use hookwell_shared::domain::tenant::Tenant;
-use hookwell_shared::store::{decode, layout};
+use futures_util::future::{join, join_all, join4};
+use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use crate::actors::operator::{self, Operator};
-use crate::actors::reader::{self, Reader};
-use crate::actors::{Client, TENANT, publisher};
-use crate::cloud::{Concurrency, Stack};
+use crate::actors::{self, Client, Observer, Owner, Reader, admin, publisher};
+use crate::checks;
+use crate::cloud::Services;
 use crate::dice::Dice;
 use crate::faults::{Fault, Plan};
-use crate::invariants::{self, Evidence, Verdict, ensure};
+use crate::findings::Findings;
+use crate::shape::{Shape, Size};
+use crate::spans::seconds;
 use crate::world::{World, in_virtual_time};
 
-const HOUR: Duration = Duration::from_secs(3600);
-/// Far more than any workload here needs, so only a loop reaches them.
-const TIME_TO_SETTLE: Duration = Duration::from_secs(3 * 86_400);
-const MAX_INVOCATIONS: usize = 20_000;
+const HOUR: Duration = seconds(3600);
+/// Far more than any workload here needs.
+const TIME_TO_SETTLE: Duration = seconds(3 * 86_400);
 
 pub struct Outcome {
-    pub verdict: Verdict,
+    pub findings: Findings,
     pub trace: String,
     pub faults: BTreeMap<Fault, usize>,
     pub tally: BTreeMap<&'static str, usize>,
@@ -35,90 +33,104 @@ pub struct Outcome {
 pub fn run(seed: u64, traced: bool) -> Outcome {
     in_virtual_time(async {
         let dice = Dice::new(seed);
-        let faults = if seed.is_multiple_of(4) { Plan::default() } else { Plan::draw(&dice) };
-        let world = World::new(dice, faults, traced);
-        world.note(format_args!("{:?}", world.faults));
-        let workers = world.dice.pick(&[2, 20]);
-        let verdict = play(&Stack::start(&world, Concurrency { first: workers, retry: workers })).await;
+        let shape = Shape::draw(&dice, Size::of(seed));
+        let faults = if seed.is_multiple_of(4) { Plan::default() } else { Plan::draw(&dice, &shape) };
+        let world = World::new(dice, shape, faults, traced);
+        world.note(format_args!("{:?}\n{:?}", world.shape, world.faults));
+        let (admin, observer) = actors::deploy(&world);
+        play(&admin, &observer).await;
 
         let ledger = world.ledger.lock();
-        let tally = [
-            ("events accepted", ledger.events.iter().filter(|event| event.accepted.is_some()).count()),
-            ("requests", ledger.requests.len()),
-            ("duplicate requests", invariants::copies(&ledger).values().map(|copies| copies.len() - 1).sum()),
-            ("invocations", ledger.invocations),
-            ("dead letters", ledger.dead_letters),
-        ];
         Outcome {
-            verdict: ledger.complaints.first().cloned().map_or(verdict, Err),
+            findings: ledger.findings.clone(),
             trace: world.trace.as_ref().map(|trace| trace.lock().clone()).unwrap_or_default(),
-            faults: ledger.faults.clone(),
-            tally: tally.into(),
+            faults: ledger.trouble.faults.clone(),
+            tally: checks::tally(&ledger),
         }
     })
 }
 
-async fn play(stack: &Arc<Stack>) -> Verdict {
-    let (world, admin) = (&*stack.world, Client::admin(stack));
-    operator::add_profile(&admin).await;
-    let (first, (poller, follower)) = join(
-        Operator::draw(admin.clone()),
-        join(Reader::new(&admin, "poller"), Reader::new(&admin, "stream")),
-    )
-    .await;
+async fn play(admin: &Client, observer: &Observer) {
+    let (world, services) = (admin.world(), &admin.stack.services);
+    let tenants: Vec<_> = (0..world.shape.tenants).map(|_| admin::add_tenant(admin)).collect();
+    admin::add_profile(admin).await;
+    tokio::spawn(observer.clone().watch());
     let (stop_following, stop) = watch::channel(());
-    tokio::spawn(follower.clone().follow(stop));
-    let (mut operators, polled_to) = work(&admin, first, &poller).await;
+    let working = join_all(tenants.iter().map(|admin| work(admin, observer, stop.clone())));
+    let (customers, ()) = join(working, admin::repair(admin)).await;
 
     // An hour is too short for a stream to be saved by the end of its connection's life.
-    sleep(world.faults.calm_from().saturating_sub(world.now()) + HOUR).await;
-    let followed = follower.seen.lock().clone();
+    world.wait_until(world.faults.calm_from().max(world.now()) + HOUR).await;
     drop(stop_following);
-    poller.finish_polling(polled_to).await;
-
-    let evidence = gather(&admin).await?;
-    invariants::check_reader(&world.ledger.lock(), &evidence, &poller, &poller.seen.lock())?;
-    invariants::check_reader(&world.ledger.lock(), &evidence, &follower, &followed)?;
-    invariants::check(&world.ledger.lock(), &evidence)?;
+    join_all(customers.iter().map(|customer| customer.poller.poll_to_end(customer.polled_to))).await;
+    judge(services, observer).await;
 
     if world.dice.chance(0.3) {
-        let amends_began = world.now();
-        join_all(operators.iter_mut().map(Operator::make_amends)).await;
-        let evidence = gather(&admin).await?;
-        invariants::check_recovery(&world.ledger.lock(), &evidence, amends_began)?;
+        join_all(customers.iter().flat_map(|customer| &customer.owners).map(Owner::make_amends)).await;
+        judge(services, observer).await;
     }
-    Ok(())
 }
 
-/// Publishers, the poller and the webhooks' owners, all at once. Returns how far the poller came.
-async fn work(admin: &Client, mut first: Operator, poller: &Reader) -> (Vec<Operator>, u64) {
-    let world = admin.world();
-    let publishers: Vec<_> =
-        (0..world.dice.roll(1..=4)).map(|_| tokio::spawn(publisher::run(admin.clone()))).collect();
+/// Those of one tenant's people who have more to do after the calm.
+struct Customer {
+    owners: Vec<Owner>,
+    poller: Reader,
+    polled_to: u64,
+}
+
+/// One tenant's publishers, readers and webhook owners, all at once.
+async fn work(admin: &Client, observer: &Observer, stop: watch::Receiver<()>) -> Customer {
+    let (world, dice) = (admin.world(), &admin.world().dice);
+    let client = admin.with_token(json!({ "scopes": ["publish", "read", "admin"] })).await;
+    let (first, poller) = join(Owner::draw(&client, observer), Reader::new(admin, &client, "poller")).await;
+    if dice.chance(0.4) {
+        tokio::spawn(Reader::new(admin, &client, "stream").await.follow(stop));
+    }
+
+    // Each of several tenants does less, so that a run costs about the same.
+    let most = 5 - world.shape.tenants;
+    let trickle = |_| tokio::spawn(publisher::trickle(client.clone()));
+    let mut publishers: Vec<_> = (0..dice.roll(1..=most)).map(trickle).collect();
+    if admin.tenant == 0 && world.shape.burst > 0 {
+        publishers.push(tokio::spawn(publisher::burst(client.clone())));
+    }
     let latecomer = async |_| {
-        world.pause(0..=world.dice.pick(&[0, 3000])).await;
-        let mut operator = Operator::draw(admin.clone()).await;
-        operator.meddle().await;
-        operator
+        world.pause(0..=dice.pick(&[0, 3000])).await;
+        let owner = Owner::draw(&client, observer).await;
+        owner.meddle().await;
+        owner
     };
-    let is_publishing = || !publishers.iter().all(|publisher| publisher.is_finished());
-    let latecomers = join_all((0..world.dice.roll(0..=2)).map(latecomer));
-    let ((), mut operators, polled_to) = join3(first.meddle(), latecomers, poller.poll(is_publishing)).await;
+    let latecomers = join_all((0..dice.roll(0..=most / 2)).map(latecomer));
+    let polling = poller.poll(|| !publishers.iter().all(|publisher| publisher.is_finished()));
+    let ((), mut owners, polled_to, ()) =
+        join4(first.meddle(), latecomers, polling, admin::erase(admin, observer)).await;
     join_all(publishers).await.into_iter().for_each(Result::unwrap);
-    operators.push(first);
-    (operators, polled_to)
+    owners.push(first);
+    Customer { owners, poller, polled_to }
 }
 
-async fn gather(admin: &Client) -> Result<Evidence, String> {
-    let world = admin.world();
-    ensure!(admin.stack.settle(TIME_TO_SETTLE, MAX_INVOCATIONS).await, "invariant 2: the work never ends");
-    let (log, deliveries) = (reader::read_to_end(admin, 0).await, admin.deliveries("").await);
-    let table = world.table.lock();
-    Ok(Evidence {
-        log,
-        deliveries,
-        generation: decode::<Tenant>(&table.items[&layout::tenant(TENANT)]).unwrap().generation,
-        outbox: table.items.keys().filter(|key| layout::is_outbox(key)).count(),
-        outage: world.faults.outage_length(),
-    })
+async fn judge(services: &Services, observer: &Observer) {
+    let world = &*services.world;
+    if !settle(services).await {
+        return world.complain("endless work", format_args!("it has not ended by {:?}", world.now()));
+    }
+    observer.look().await;
+    checks::check(services);
+}
+
+/// Waits until nothing runs, is queued or is written. Work that the API still shows gets an hour of that,
+/// which is longer than any retry's delay.
+async fn settle(services: &Services) -> bool {
+    let (world, from) = (&services.world, services.world.now());
+    while world.now() < from + TIME_TO_SETTLE {
+        sleep(seconds(61)).await;
+        let rested_at = {
+            let ledger = world.ledger.lock();
+            ledger.changed_at + if ledger.shows_work() { HOUR } else { seconds(300) }
+        };
+        if world.now() > rested_at && services.are_idle() {
+            return true;
+        }
+    }
+    false
 }

@@ -1,131 +1,124 @@
-//! Pollers and stream clients. Each keeps what it is given, unfiltered.
-
-use std::sync::Arc;
+//! Pollers and stream clients. Each notes what it is given, unfiltered.
 
 use hookwell_stream::Streams;
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::watch;
 
-use super::{Client, TENANT};
-use crate::ledger::Entry;
+use super::client::{Client, back_off};
+use crate::ledger::{Entry, Reading};
 
 #[derive(Clone)]
 pub struct Reader {
-    pub name: &'static str,
-    /// `None` for one that may see everything.
-    pub subject: Option<&'static str>,
-    pub seen: Arc<Mutex<Vec<u64>>>,
     client: Client,
+    index: usize,
 }
 
 impl Reader {
-    pub async fn new(admin: &Client, name: &'static str) -> Self {
-        let (mut client, subject) = (admin.clone(), admin.world().dice.pick(&[None, Some("ann")]));
-        if subject.is_some() {
-            let token =
-                admin.call("POST", "tokens", &json!({ "scopes": ["read"], "subject": subject })).await;
-            client.key = token["token"].as_str().unwrap().to_owned();
-        }
-        Self { name, subject, seen: Arc::default(), client }
+    pub async fn new(admin: &Client, own: &Client, name: &'static str) -> Self {
+        let subject = admin.world().dice.pick(&[None, Some("ann")]);
+        let client = match subject {
+            Some(_) => admin.with_token(json!({ "scopes": ["read"], "subject": subject })).await,
+            None => own.clone(),
+        };
+        let readings = &mut admin.world().ledger.lock().readings;
+        readings.push(Reading { name, tenant: admin.tenant, subject, ..Reading::default() });
+        Self { client, index: readings.len() - 1 }
+    }
+
+    fn note<T>(&self, change: impl FnOnce(&mut Reading) -> T) -> T {
+        change(&mut self.client.world().ledger.lock().readings[self.index])
+    }
+
+    fn last_seen(&self) -> u64 {
+        self.note(|reading| reading.seen.last().copied().unwrap_or(0))
     }
 
     /// Polls while publishers are at work, and returns how far it came.
     pub async fn poll(&self, is_publishing: impl Fn() -> bool) -> u64 {
         let (world, mut since) = (self.client.world(), 0);
         while is_publishing() {
-            let (entries, next, more) = page(&self.client, since, world.dice.pick(&[1, 3, 100])).await;
-            self.seen.lock().extend(entries.iter().map(|entry| entry.seq));
-            since = next;
-            if !more {
+            if !self.read_page(&mut since, world.dice.pick(&[1, 3, 100])).await {
                 world.pause(0..=1000 + world.now().as_millis() as usize / 4).await;
             }
         }
         since
     }
 
-    pub async fn finish_polling(&self, since: u64) {
-        let entries = read_to_end(&self.client, since).await;
-        self.seen.lock().extend(entries.iter().map(|entry| entry.seq));
+    /// For when publishers have long been done, so that no hole is worth waiting at.
+    pub async fn poll_to_end(&self, mut since: u64) {
+        while self.read_page(&mut since, 100).await {}
     }
 
-    /// Follows the stream until `stop` changes, and resumes whenever it is cut off.
+    /// Returns whether there is more.
+    async fn read_page(&self, since: &mut u64, limit: usize) -> bool {
+        let (world, path) = (self.client.world(), format!("events?since={since}&limit={limit}"));
+        let mut page = self.client.call("GET", &path, &Value::Null).await.body;
+        let Some(next) = page["next"].as_u64() else { return false };
+        if page["truncated"] == true {
+            self.note(|reading| reading.truncations.push((world.now(), *since + 1..=next)));
+        }
+        for entry in serde_json::from_value::<Vec<Entry>>(page["events"].take()).unwrap() {
+            world.ledger.lock().add_sighting(self.client.tenant, &entry);
+            self.note(|reading| reading.seen.push(entry.seq));
+        }
+        *since = next;
+        page["more"] == true
+    }
+
+    /// Follows the stream until `stop` is dropped, and resumes whenever it is cut off.
     pub async fn follow(self, mut stop: watch::Receiver<()>) {
-        let world = self.client.world();
+        let (world, stack) = (self.client.world(), &self.client.stack);
         world.pause(0..=5000).await;
         let mut failures = 0;
-        for number in 0.. {
-            let (id, (sender, frames)) = (format!("{}-{number}", self.name), unbounded_channel());
-            let seen = self.seen.lock().len();
-            world.sockets.lock().insert(id.clone(), sender);
-            let is_stopped = self.subscribe(&id).await
-                && tokio::select! {
+        for number in (0..).take_while({
+            let stop = stop.clone();
+            move |_| stop.has_changed().is_ok()
+        }) {
+            let (id, (sender, frames)) = (format!("stream-{}-{number}", self.index), unbounded_channel());
+            let seen = self.last_seen();
+            stack.services.sockets.lock().insert(id.clone(), sender);
+            if self.subscribe(&id).await {
+                tokio::select! {
                     biased;
-                    _ = stop.changed() => true,
-                    () = self.listen(frames) => false,
-                };
-            world.sockets.lock().remove(&id);
+                    _ = stop.changed() => {}
+                    () = self.listen(frames) => {}
+                }
+            }
+            stack.services.sockets.lock().remove(&id);
             // API Gateway does not always report the end of a connection.
-            if is_stopped || world.dice.chance(0.8) {
-                self.client
-                    .stack
-                    .stream
-                    .invoke(None, async |streams: Streams| streams.disconnect(&id).await)
-                    .await;
+            if world.dice.chance(0.8) {
+                stack.stream.invoke(async |streams: Streams| streams.disconnect(&id).await).await;
             }
-            if is_stopped {
-                return;
-            }
-            failures = if self.seen.lock().len() > seen { 0 } else { failures + 1 };
-            self.client.back_off(failures).await;
+            failures = if self.last_seen() > seen { 0 } else { failures + 1 };
+            back_off(failures).await;
         }
     }
 
     async fn subscribe(&self, id: &str) -> bool {
         let (stream, key) = (&self.client.stack.stream, Some(&*self.client.key));
-        let since = self.seen.lock().last().copied().unwrap_or(0);
-        let frame = json!({ "type": "subscribe", "since": since }).to_string();
-        let connect = async |streams: Streams| streams.connect(id, Some(TENANT), None, key).await;
+        let tenant = self.client.world().ledger.lock().tenants[self.client.tenant].id.clone();
+        let frame = json!({ "type": "subscribe", "since": self.last_seen() }).to_string();
+        let connect = async |streams: Streams| streams.connect(id, Some(&tenant), None, key).await;
         let subscribe = async |streams: Streams| streams.message(id, &frame).await;
-        matches!(stream.invoke(None, connect).await, Some(Ok(())))
-            && matches!(stream.invoke(None, subscribe).await, Some(Ok(())))
+        matches!(stream.invoke(connect).await, Some(Ok(())))
+            && matches!(stream.invoke(subscribe).await, Some(Ok(())))
     }
 
     async fn listen(&self, mut frames: UnboundedReceiver<String>) {
+        let world = self.client.world();
         while let Some(frame) = frames.recv().await {
             let frame: Value = serde_json::from_str(&frame).unwrap();
-            self.seen.lock().extend(frame["event"]["seq"].as_u64().or(frame["seq"].as_u64()));
+            self.note(|reading| {
+                reading.seen.extend(frame["event"]["seq"].as_u64().or(frame["seq"].as_u64()))
+            });
             if frame["type"] == "truncated" {
-                self.client
-                    .world()
-                    .complain("invariant 4: a stream is truncated, with nothing expired".into());
+                let rest = self.last_seen() + 1..=u64::MAX;
+                self.note(|reading| reading.truncations.push((world.now(), rest)));
             }
-            if self.client.world().dice.chance(0.03) {
+            if world.dice.chance(0.03) {
                 return;
             }
         }
-    }
-}
-
-async fn page(client: &Client, since: u64, limit: usize) -> (Vec<Entry>, u64, bool) {
-    let mut page = client.call("GET", &format!("events?since={since}&limit={limit}"), &Value::Null).await;
-    if page["truncated"] == true {
-        client.world().complain("invariant 4: a page is truncated, with nothing expired".into());
-    }
-    let entries = serde_json::from_value(page["events"].take()).unwrap();
-    (entries, page["next"].as_u64().unwrap(), page["more"] == true)
-}
-
-/// For when publishers have long been done, so that no hole is worth waiting at.
-pub async fn read_to_end(client: &Client, mut since: u64) -> Vec<Entry> {
-    let mut all = Vec::new();
-    loop {
-        let (entries, next, more) = page(client, since, 100).await;
-        all.extend(entries);
-        if !more {
-            return all;
-        }
-        since = next;
     }
 }

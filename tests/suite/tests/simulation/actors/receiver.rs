@@ -1,76 +1,86 @@
 //! The customers' servers. They stand behind the `Transport` port, so nothing touches a network.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use hookwell_shared::ports::{Answer, ErrorCode, NoAnswer, Post, Transport};
 
-use crate::cloud::{Instance, current_invocation};
-use crate::dice::Dice;
-use crate::ledger::Request;
+use super::observer::Observer;
+use crate::cloud::Instance;
+use crate::ledger::{Entry, Receiver, Request};
+use crate::spans::seconds;
+use crate::world::{World, invocation};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Receiver {
-    #[default]
-    Healthy,
-    /// It answers 200 just in time.
-    Slow,
-    Flaky,
-    Dead,
-    Hanging,
-    /// Sooner or later it answers 410.
-    Leaving,
+pub struct Receivers {
+    pub instance: Arc<Instance>,
+    pub observer: Observer,
 }
 
-impl Receiver {
-    /// The status, if there is one, and how long it takes.
-    fn respond(self, dice: &Dice, timeout: Duration) -> (Option<u16>, Duration) {
-        let soon = dice.millis(5..=200);
-        match self {
-            Self::Healthy => (Some(200), soon),
-            Self::Slow => (Some(200), timeout - Duration::from_millis(500) - soon),
-            Self::Dead => (None, soon),
-            Self::Hanging => (None, timeout),
-            Self::Leaving => (Some(dice.pick(&[200, 200, 500, 410])), soon),
-            Self::Flaky if dice.chance(0.3) => (Some(dice.pick(&[429, 500])), soon),
-            Self::Flaky => dice
-                .pick(&[Self::Healthy, Self::Healthy, Self::Slow, Self::Dead, Self::Hanging])
-                .respond(dice, timeout),
-        }
+/// The status, if there is one, and how long it takes.
+fn respond(receiver: Receiver, world: &World, timeout: Duration) -> (Option<u16>, Duration) {
+    use Receiver::*;
+    let (dice, soon) = (&world.dice, world.dice.millis(5..=200));
+    match receiver {
+        DeadUntil(back) if world.now() < back => (None, soon),
+        Healthy | DeadUntil(_) => (Some(200), soon),
+        Slow => (Some(200), timeout - Duration::from_millis(500) - soon),
+        Dead => (None, soon),
+        Hanging => (None, timeout),
+        Leaving => (Some(dice.pick(&[200, 200, 500, 410])), soon),
+        Flaky if dice.chance(0.3) => (Some(dice.pick(&[429, 500, 500])), soon),
+        Flaky => respond(dice.pick(&[Healthy, Healthy, Healthy, Slow, Dead, Hanging]), world, timeout),
+    }
+}
+
+impl Receivers {
+    /// Returns the place of this event's previous request.
+    fn note(&self, index: usize, entry: &Entry, request: Request) -> Option<usize> {
+        let (world, Request { delivery, attempt, status, during, .. }) = (self.instance.world(), &request);
+        let (seq, takes) = (entry.seq, during.end - during.start);
+        world.note(format_args!(
+            "REQUEST w{index} seq {seq} {delivery} attempt {attempt}: {status:?} in {takes:?}"
+        ));
+        let ledger = &mut *world.ledger.lock();
+        ledger.add_sighting(ledger.webhooks[index].tenant, entry);
+        let webhook = &mut ledger.webhooks[index];
+        let previous = webhook.latest_request.insert(request.n, webhook.requests.len());
+        webhook.requests.push(request);
+        previous
     }
 }
 
 #[async_trait]
-impl Transport for Instance {
+impl Transport for Receivers {
     async fn post(&self, post: Post) -> Result<Answer, NoAnswer> {
-        let (world, invocation) = (&*self.world, current_invocation().unwrap());
+        let world = self.instance.world();
         let header = |wanted| post.headers.iter().find(|(name, _)| name == wanted).unwrap().1.clone();
-        let (delivery, attempt) = (header("delivery"), header("attempt").parse().unwrap());
-        let webhook: usize = post.url.path()[1..].parse().unwrap();
-        let receiver = world.ledger.lock().webhooks[webhook].receiver;
-        let (status, takes) = receiver.respond(&world.dice, post.timeout);
+        let index: usize = post.url.path()[1..].parse().unwrap();
+        let receiver = world.ledger.lock().webhooks[index].receiver;
+        let (status, takes) = respond(receiver, world, post.timeout);
+        let retry_after = (status == Some(429)).then(|| seconds(world.dice.pick(&[3, 3, 3, 10, 40])));
+        let entry: Entry = serde_json::from_slice(&post.body).unwrap();
         let request = Request {
-            webhook,
-            delivery,
-            attempt,
-            entry: serde_json::from_slice(&post.body).unwrap(),
-            body: post.body,
+            n: entry.data.as_ref().expect("a request has a payload").n,
+            delivery: header("delivery"),
+            attempt: header("attempt").parse().unwrap(),
+            body: post.body.clone(),
             during: world.now()..world.now() + takes,
             status,
-            invocation: invocation.number,
-            lane: invocation.lane.unwrap(),
+            retry_after,
+            invocation: invocation(),
         };
-        let (seq, delivery) = (request.entry.seq, &request.delivery);
-        world.note(format_args!(
-            "REQUEST w{webhook} seq {seq} {delivery} attempt {attempt}: {status:?} in {takes:?}"
-        ));
-        world.ledger.lock().requests.push(request);
+        let ends_at = request.during.end;
+        if let Some(previous) = self.note(index, &entry, request) {
+            // By the observer's next look, the tenant may be gone.
+            self.observer.find_record(index, previous).await;
+        }
 
-        tokio::time::sleep(takes).await;
-        self.travel().await;
+        world.wait_until(ends_at).await;
+        self.instance.travel().await;
         let code = if takes == post.timeout { ErrorCode::Timeout } else { ErrorCode::Connection };
-        let answer =
-            |status| Answer { status, retry_after: (status == 429).then(|| "3".into()), body: Vec::new() };
-        status.map(answer).ok_or(NoAnswer { code, message: "no answer".into() })
+        let retry_after = retry_after.map(|wait| wait.as_secs().to_string());
+        let answer = status.map(|status| Answer { status, retry_after, body: Vec::new() });
+        answer.ok_or(NoAnswer { code, message: "no answer".into() })
     }
 }

@@ -3,52 +3,44 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use hookwell_shared::ports::Lane;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::Instance;
-use crate::world::World;
-
-#[derive(Clone)]
-pub struct Invocation {
-    pub number: usize,
-    pub lane: Option<Lane>,
-    crashed: Arc<Notify>,
-}
-
-tokio::task_local!(static INVOCATION: Invocation);
-
-pub fn current_invocation() -> Option<Invocation> {
-    INVOCATION.try_with(Invocation::clone).ok()
-}
-
-/// Drops the invocation where it stands, with all else that it was doing.
-pub async fn crash() {
-    INVOCATION.get().crashed.notify_one();
-    std::future::pending().await
-}
+use super::instance::Instance;
+use super::services::Services;
+use crate::world::{INVOCATION, Invocation};
 
 pub struct Function<H> {
-    pub world: Arc<World>,
-    pub timeout: Duration,
+    services: Arc<Services>,
+    timeout: Duration,
     /// The odds that an invocation finds its instance recycled, with empty caches.
-    pub churn: f64,
-    pub start: fn(Arc<Instance>) -> H,
-    pub instances: Mutex<[Option<H>; 2]>,
+    churn: f64,
+    start: Box<dyn Fn(Arc<Instance>) -> H + Send + Sync>,
+    instances: Mutex<[Option<H>; 2]>,
 }
 
 impl<H: Clone> Function<H> {
+    pub fn new(
+        services: &Arc<Services>,
+        timeout: Duration,
+        churn: f64,
+        start: impl Fn(Arc<Instance>) -> H + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            services: services.clone(),
+            timeout,
+            churn,
+            start: Box::new(start),
+            instances: Mutex::default(),
+        }
+    }
+
     /// `None` if it crashed or timed out.
-    pub async fn invoke<F: Future>(
-        &self,
-        lane: Option<Lane>,
-        work: impl FnOnce(H) -> F,
-    ) -> Option<F::Output> {
-        let world = &self.world;
+    pub async fn invoke<F: Future>(&self, work: impl FnOnce(H) -> F) -> Option<F::Output> {
+        let world = &self.services.world;
         let slot = world.dice.roll(0..=1);
         let warm = self.instances.lock()[slot].take().filter(|_| !world.dice.chance(self.churn));
-        let handler = warm.unwrap_or_else(|| (self.start)(Instance::new(world)));
+        let handler = warm.unwrap_or_else(|| (self.start)(Instance::new(&self.services)));
         self.instances.lock()[slot] = Some(handler.clone());
 
         let number = {
@@ -58,14 +50,13 @@ impl<H: Clone> Function<H> {
             ledger.invocations
         };
         let crashed = Arc::new(Notify::new());
-        let work =
-            INVOCATION.scope(Invocation { number, lane, crashed: crashed.clone() }, Box::pin(work(handler)));
+        let work = INVOCATION.scope(Invocation { number, crashed: crashed.clone() }, Box::pin(work(handler)));
         let outcome = tokio::select! {
             biased;
             () = crashed.notified() => None,
             () = tokio::time::sleep(self.timeout) => {
-                if world.ledger.lock().faults.is_empty() {
-                    world.complain(format!("invariant 6: invocation {number} timed out with no fault"));
+                if world.ledger.lock().trouble.is_none() {
+                    world.complain("timeout", format_args!("invocation {number} timed out with no fault"));
                 }
                 None
             }
@@ -74,6 +65,7 @@ impl<H: Clone> Function<H> {
         world.ledger.lock().running -= 1;
         if outcome.is_none() {
             world.note(format_args!("invocation {number} died"));
+            world.ledger.lock().trouble.add_death(number, world.now());
             self.instances.lock()[slot] = None;
         }
         outcome

@@ -1,16 +1,18 @@
-//! A model of the AWS stack, with the real handlers in it.
+//! A model of the AWS stack, with the real handlers in it. It treats items and messages as opaque bytes.
 
 mod feed;
 mod instance;
 mod lambda;
 mod queue;
+mod services;
 mod stack;
+mod store;
 mod table;
 mod timetable;
+mod triggers;
 
-pub use feed::Feed;
-pub use instance::Instance;
-pub use lambda::current_invocation;
-pub use queue::Queues;
-pub use stack::{Concurrency, Stack, template_figure};
-pub use table::Store;
+pub use instance::{ADMIN_KEY, Instance};
+pub use services::Services;
+pub use stack::Stack;
+pub use store::START;
+pub use triggers::connect_triggers;

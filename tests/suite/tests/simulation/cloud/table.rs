@@ -1,123 +1,88 @@
-//! DynamoDB: atomic writes, batch reads that are not, and an index that lags.
+//! The Table port: the way from an instance to DynamoDB and back, with all that can go wrong on it.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use hookwell_shared::ports::{
-    Condition, IndexEntry, Item, Key, MAX_TRANSACTION_WRITES, PortResult, Range, Table, Write,
+    IndexEntry, Item, Key, MAX_TRANSACTION_WRITES, PortResult, Range, Table, Write,
 };
 
-use super::Instance;
-use super::instance::timed_out;
+use super::instance::{Instance, timed_out};
+use super::store::Store;
 use crate::faults::Fault;
-use crate::world::World;
+use crate::spans::seconds;
+use crate::world::invocation;
 
 const READS: &[Fault] = &[Fault::TableOutage];
 const WRITES: &[Fault] = &[Fault::TableOutage, Fault::WriteOutage];
 
-#[derive(Default)]
-pub struct Store {
-    pub items: BTreeMap<Key, Item>,
-    /// Each item's place in the index, as far as the index knows.
-    index: BTreeMap<Key, Key>,
-    unindexed: VecDeque<(Duration, Key, Option<Key>)>,
-}
-
-impl Store {
-    fn apply(&mut self, world: &World, writes: &[Write]) -> bool {
-        let holds = writes.iter().all(|write| match (write.condition(), self.items.get(write.key())) {
-            (Condition::Always, _) => true,
-            (Condition::Absent, found) => found.is_none(),
-            (Condition::Version(version), found) => found.is_some_and(|item| item.version == version),
-        });
-        for write in writes {
-            let (verb, body) = match write {
-                Write::Put(item, _) => ("put", &item.body[..]),
-                Write::Delete(..) => ("delete", &[][..]),
-            };
-            let Key { partition, sort } = write.key();
-            world.note(format_args!("{verb} {holds} {partition} {sort} {}", body.escape_ascii()));
-            if holds {
-                self.change(world, write);
-            }
-        }
-        holds
-    }
-
-    fn change(&mut self, world: &World, write: &Write) {
-        let (old, index) = match write {
-            Write::Put(item, _) => {
-                let old = self.items.insert(item.key.clone(), item.clone());
-                if item.announce && old.is_none() {
-                    world.feed.announce(world, item);
-                }
-                (old, item.index.clone())
-            }
-            Write::Delete(key, _) => (self.items.remove(key), None),
-        };
-        if old.and_then(|old| old.index) != index {
-            let lag = world.dice.millis(0..=if world.strikes(Fault::StaleIndex) { 30_000 } else { 50 });
-            self.unindexed.push_back((world.now() + lag, write.key().clone(), index));
-        }
-    }
-
-    fn add(&mut self, key: &Key, amount: u64, body: &Bytes) -> Option<Item> {
-        let version = self.items.get(key).map_or(0, |item| item.version) + amount;
-        let item = Item {
-            key: key.clone(),
-            version,
-            body: body.clone(),
-            index: None,
-            remove_after: None,
-            announce: false,
-        };
-        self.items.insert(key.clone(), item)
-    }
-
-    fn read_index(&mut self, now: Duration, range: &Range) -> Vec<IndexEntry> {
-        while let Some((_, key, place)) = self.unindexed.pop_front_if(|(at, ..)| *at <= now) {
-            match place {
-                Some(place) => self.index.insert(key, place),
-                None => self.index.remove(&key),
-            };
-        }
-        let rows: BTreeSet<_> = self.index.iter().map(|(key, place)| (place, key)).collect();
-        let bounds = bounds(range);
-        let rows = rows.into_iter().filter(|(place, _)| bounds.contains(place));
-        page(range, rows.map(|(place, key)| IndexEntry { index_sort: place.sort.clone(), key: key.clone() }))
-    }
-}
-
-fn bounds(range: &Range) -> std::ops::RangeInclusive<Key> {
-    Key::new(&range.partition, &range.from)..=Key::new(&range.partition, &range.to)
-}
-
-fn page<T>(range: &Range, rows: impl DoubleEndedIterator<Item = T>) -> Vec<T> {
-    if range.descending { rows.rev().take(range.limit).collect() } else { rows.take(range.limit).collect() }
-}
-
 impl Instance {
-    /// Carries a write to the table, and its answer back.
+    /// Notes which items a call was about if it fails or stalls, since that can explain a duplicate.
+    async fn watch<T>(&self, keys: &[Key], call: impl Future<Output = PortResult<T>>) -> PortResult<T> {
+        let (world, began) = (self.world(), self.world().now());
+        let result = call.await;
+        let stalled = world.now() - began > seconds(1) && !world.ledger.lock().trouble.is_none();
+        if result.is_err() || stalled {
+            world.ledger.lock().trouble.add_bad_call(invocation(), keys.to_vec(), world.now(), stalled);
+        }
+        result
+    }
+
+    /// A batch is read in two parts, with time between them.
+    async fn read(&self, keys: &[Key]) -> PortResult<Vec<Option<Item>>> {
+        self.reach(READS).await?;
+        let (world, mut items) = (self.world(), vec![None; keys.len()]);
+        let read = if keys.len() == 1 { Store::get } else { Store::get_in_batch };
+        let (early, late): (Vec<_>, Vec<_>) = (0..keys.len()).partition(|_| world.dice.chance(0.5));
+        for part in [early, late].into_iter().filter(|part| !part.is_empty()) {
+            for index in part {
+                let Key { partition, sort } = &keys[index];
+                items[index] = read(&mut self.services.table.lock(), &keys[index]);
+                self.note(format_args!("get {} {partition} {sort}", items[index].is_some()));
+            }
+            self.travel().await;
+        }
+        Ok(items)
+    }
+
+    async fn commit(&self, writes: Vec<Write>) -> PortResult<bool> {
+        let world = self.world();
+        if self.strikes(Fault::WriteStall) {
+            world.wait_until(world.faults.episode(Fault::WriteStall).unwrap().end).await;
+        }
+        // The SDK gives a transaction a token, so its retry is answered with the first result.
+        let is_transaction = writes.len() > 1;
+        if is_transaction && self.strikes(Fault::Conflict) {
+            world.pause(100..=2000).await;
+            return timed_out();
+        }
+        self.mutate(is_transaction, move |store| store.apply(&writes)).await
+    }
+
+    /// Carries a write to the table, and its answer back from the time that `apply` gives.
     async fn mutate<T>(
         &self,
         is_idempotent: bool,
-        apply: impl Fn(&World, &mut Store) -> T + Send + 'static,
+        apply: impl Fn(&mut Store) -> (T, Duration) + Send + 'static,
     ) -> PortResult<T> {
-        let world = self.world.clone();
+        let (services, world) = (self.services.clone(), self.world());
         self.reach(WRITES).await?;
-        if world.strikes(Fault::LateWrite) {
+        if self.strikes(Fault::LateWrite) {
             tokio::spawn(async move {
-                world.pause(100..=5000).await;
-                apply(&world, &mut world.table.lock());
+                services.world.pause(100..=5000).await;
+                apply(&mut services.table.lock());
             });
             return timed_out();
         }
-        let mut answer = apply(&world, &mut world.table.lock());
-        if !is_idempotent && world.strikes(Fault::OwnRetry) {
+        let (mut answer, done_at) = apply(&mut services.table.lock());
+        if done_at > world.now() {
+            world.wait_until(done_at).await;
+        }
+        if !is_idempotent && self.strikes(Fault::OwnRetry) {
             world.pause(20..=3000).await;
-            answer = apply(&world, &mut world.table.lock());
+            answer = apply(&mut services.table.lock()).0;
         }
         self.acknowledge(answer).await
     }
@@ -126,63 +91,40 @@ impl Instance {
 #[async_trait]
 impl Table for Instance {
     async fn get(&self, keys: &[Key]) -> PortResult<Vec<Option<Item>>> {
-        self.reach(READS).await?;
-        let mut items = vec![None; keys.len()];
-        let (early, late): (Vec<_>, Vec<_>) =
-            (0..keys.len()).partition(|_| keys.len() == 1 || self.world.dice.chance(0.5));
-        for part in [early, late].into_iter().filter(|part| !part.is_empty()) {
-            for index in part {
-                let Key { partition, sort } = &keys[index];
-                items[index] = self.world.table.lock().items.get(&keys[index]).cloned();
-                self.world.note(format_args!("get {} {partition} {sort}", items[index].is_some()));
-            }
-            self.travel().await;
+        if let Some(read) = &self.keys_read {
+            read.lock().extend_from_slice(keys);
         }
-        Ok(items)
+        self.watch(keys, self.read(keys)).await
     }
 
     async fn query(&self, range: &Range) -> PortResult<Vec<Item>> {
         self.reach(READS).await?;
-        let items =
-            page(range, self.world.table.lock().items.range(bounds(range)).map(|(_, item)| item.clone()));
-        self.world.note(format_args!(
-            "query {} {} {}..{}",
-            items.len(),
-            range.partition,
-            range.from,
-            range.to
-        ));
+        let items = self.services.table.lock().query(range);
+        self.note(format_args!("query {} {} {}..{}", items.len(), range.partition, range.from, range.to));
         self.travel().await;
         Ok(items)
     }
 
     async fn query_index(&self, range: &Range) -> PortResult<Vec<IndexEntry>> {
         self.reach(READS).await?;
-        let entries = self.world.table.lock().read_index(self.world.now(), range);
+        let entries = self.services.table.lock().query_index(range);
+        self.note(format_args!("index {} {} {}..{}", entries.len(), range.partition, range.from, range.to));
         self.travel().await;
         Ok(entries)
     }
 
     async fn write(&self, writes: Vec<Write>) -> PortResult<bool> {
-        let keys: BTreeSet<_> = writes.iter().map(Write::key).collect();
-        if keys.len() < writes.len() || !(1..=MAX_TRANSACTION_WRITES).contains(&writes.len()) {
-            self.world.complain(format!("DynamoDB would refuse a transaction on {keys:?}"));
+        let keys: Vec<_> = writes.iter().map(|write| write.key().clone()).collect();
+        let distinct = keys.iter().collect::<BTreeSet<_>>().len();
+        if distinct < keys.len() || !(1..=MAX_TRANSACTION_WRITES).contains(&keys.len()) {
+            self.world()
+                .complain("misuse of AWS", format_args!("DynamoDB refuses a transaction on {keys:?}"));
         }
-        // The SDK gives a transaction a token, so its retry is answered with the first result.
-        let is_transaction = writes.len() > 1;
-        if is_transaction && self.world.strikes(Fault::Conflict) {
-            self.world.pause(100..=2000).await;
-            return timed_out();
-        }
-        self.mutate(is_transaction, move |world, store| store.apply(world, &writes)).await
+        self.watch(&keys, self.commit(writes)).await
     }
 
     async fn add(&self, key: &Key, amount: u64, body: Bytes) -> PortResult<Option<Item>> {
         let key = key.clone();
-        self.mutate(false, move |world, store| {
-            world.note(format_args!("add {amount} {}", key.partition));
-            store.add(&key, amount, &body)
-        })
-        .await
+        self.mutate(false, move |store| (store.add(&key, amount, body.clone()), Duration::ZERO)).await
     }
 }

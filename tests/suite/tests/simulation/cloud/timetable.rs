@@ -65,8 +65,13 @@ impl<T> Timetable<T> {
         }
     }
 
-    pub fn take(&self, now: Duration, most: usize) -> Vec<(u64, T)> {
-        let due: Vec<_> = self.state.lock().by_time.range(..=(now, u64::MAX)).take(most).copied().collect();
-        due.into_iter().filter_map(|(_, id)| Some((id, self.remove(id)?))).collect()
+    /// Takes what is due and wanted, oldest first.
+    pub fn take(&self, now: Duration, most: usize, is_wanted: impl Fn(&T) -> bool) -> Vec<(u64, T)> {
+        let ids: Vec<_> = {
+            let state = self.state.lock();
+            let due = state.by_time.range(..=(now, u64::MAX)).map(|(_, id)| *id);
+            due.filter(|id| is_wanted(&state.entries[id].1)).take(most).collect()
+        };
+        ids.into_iter().filter_map(|id| Some((id, self.remove(id)?))).collect()
     }
 }

@@ -1,0 +1,96 @@
+//! Invariants 1 and 2: each event that a webhook wants ends delivered, or failed for a true reason.
+
+use super::history::{DeliveryHistory, EventHistory, History};
+use crate::findings::Findings;
+use crate::ledger::{Delivery, ResendKind};
+use crate::spans::NEVER;
+
+pub fn none_is_missing(history: &History, findings: &mut Findings) {
+    let id = history.id;
+    for event in history.events.iter().filter(|event| history.is_owed(event.event)) {
+        let seq = event.seq;
+        match &history.tenant.erasure {
+            None => {
+                let is_listed = !event.deliveries.is_empty();
+                findings.require(is_listed, "lost event", format_args!("{id} has no delivery of {seq}"));
+            }
+            // Its last records went with it, so the requests have to tell.
+            Some(erasure) if erasure.drains && event.event.is_accepted => {
+                let has_ended = event.deliveries.iter().any(|delivery| history.ran_its_course(delivery))
+                    || history.cut_short_at(event, event.event.published.start) < NEVER;
+                let (is_gone, count) = (history.tenant.gone_at.is_some(), event.requests().count());
+                let detail = format_args!("{id} was erased after {count} requests for {seq}");
+                findings.require(has_ended || !is_gone, "lost in a drain", detail);
+            }
+            Some(_) => {}
+        }
+    }
+}
+
+/// By the webhook as it was at the publish, or at a recovery since.
+pub fn each_was_wanted(history: &History, findings: &mut Findings) {
+    let History { id, webhook, .. } = history;
+    let recoveries = || webhook.resends.iter().filter(|resend| resend.kind == ResendKind::RecoverSinceStart);
+    for EventHistory { seq, event, .. } in history.events.iter().filter(|one| !one.deliveries.is_empty()) {
+        let wanted_in =
+            |span| webhook.settings_in(&span).any(|settings| settings.active && settings.matches(event));
+        let is_recovered = event.published.end >= webhook.changes[0].call.start
+            && recoveries().any(|resend| {
+                resend.call.end >= event.published.start && wanted_in(resend.call.start..NEVER)
+            });
+        let is_wanted = wanted_in(event.published.clone()) || is_recovered;
+        findings.require(is_wanted, "unwanted event", format_args!("{id} has a delivery of {seq}"));
+    }
+}
+
+pub fn each_ended_for_a_reason(history: &History, findings: &mut Findings) {
+    let (id, remains) = (history.id, history.tenant.gone_at.is_none());
+    for event in &history.events {
+        for delivery in &event.deliveries {
+            let (seq, most) = (event.seq, history.webhook.delays.len() + 1);
+            let is_within = delivery.requests.iter().all(|request| request.attempt <= most);
+            findings.require(is_within, "too many attempts", format_args!("{id} got over {most} of {seq}"));
+            match delivery.listed {
+                None => findings.require(!remains, "unlisted delivery", format_args!("{id} got {seq}")),
+                Some(listed) if listed.is_pending() => {
+                    findings.require(!remains, "pending for ever", format_args!("{listed:?}"))
+                }
+                Some(listed) => {
+                    let is_true = is_explained(history, event, delivery, listed);
+                    findings.require(is_true, "unexplained end", format_args!("{listed:?}"));
+                }
+            }
+        }
+    }
+}
+
+fn is_explained(
+    history: &History,
+    event: &EventHistory,
+    delivery: &DeliveryHistory,
+    listed: &Delivery,
+) -> bool {
+    let History { webhook, world, .. } = history;
+    let since_publish = event.event.published.start..NEVER;
+    let mut successes = delivery.requests.iter().filter(|request| request.succeeded());
+    if listed.status == "delivered" {
+        return successes.next().is_some();
+    }
+    // The observer may have seen an erased tenant's delivery for the last time during its request.
+    let may_have_failed =
+        history.tenant.gone_at.is_some() || successes.all(|one| history.may_be_unrecorded(one));
+    may_have_failed
+        && match listed.last_error_code.as_deref().unwrap_or_default() {
+            "http_status" | "timeout" | "connection" => {
+                let failures = delivery.requests.iter().filter(|request| !request.succeeded()).count();
+                failures >= listed.attempts && history.ran_its_course(delivery)
+            }
+            "cancelled" => webhook.cancels.iter().any(|(seq, _)| *seq == event.seq),
+            "webhook_inactive" => history.stopped.touch(&since_publish),
+            "webhook_deleted" => webhook.changes.iter().any(|change| !change.settings.exists),
+            "event_erased" => event.event.erased.is_some(),
+            "event_expired" => history.expiry(event.event).start < world.now(),
+            "internal_error" => world.faults.hopeless_from() < NEVER,
+            _ => false,
+        }
+}
