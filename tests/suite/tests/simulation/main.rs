@@ -13,6 +13,7 @@ mod dice;
 mod faults;
 mod findings;
 mod ledger;
+mod marks;
 mod run;
 mod shape;
 mod share;
@@ -61,10 +62,12 @@ fn invariants_hold() {
     let seeds = chosen_seeds();
     let (mut struck, mut tally, mut failures) =
         (BTreeMap::new(), BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
+    let mut marks: BTreeMap<_, _> = marks::in_source().into_iter().map(|mark| (mark, 0)).collect();
     for &seed in &seeds {
         let outcome =
             std::panic::catch_unwind(|| run(seed, false)).unwrap_or_else(|_| panic!("seed {seed} panicked"));
         add_counts(&mut struck, outcome.faults);
+        add_counts(&mut marks, outcome.marks);
         add_counts(&mut tally, outcome.tally);
         let mut is_news = false;
         for (kind, detail) in outcome.findings.0 {
@@ -76,7 +79,7 @@ fn invariants_hold() {
             println!("  trace: {}", save_trace(seed));
         }
     }
-    println!("{} seeds\n{tally:?}\n{struck:?}", seeds.len());
+    println!("{} seeds\n{tally:?}\n{struck:?}\n{marks:#?}", seeds.len());
     failures.iter().for_each(|(kind, seeds)| println!("{kind}: {} seeds, first {}", seeds.len(), seeds[0]));
     assert!(failures.is_empty(), "seeds failed");
 
@@ -85,6 +88,9 @@ fn invariants_hold() {
         for fault in faults.chain(faults::EPISODES.map(|(fault, _)| fault)) {
             assert!(struck.contains_key(&fault), "no seed had a {fault:?}");
         }
+        assert!(!marks.is_empty(), "the source has no mark");
+        marks.retain(|_, count| *count == 0);
+        assert!(marks.is_empty(), "no seed reached {:?}", marks.keys());
         assert!(tally.values().all(|count| *count > 0), "the seeds are too tame: {tally:?}");
     }
 }

@@ -9,7 +9,6 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 
 use crate::actors::{self, Client, Observer, Owner, Reader, admin, publisher};
-use crate::checks;
 use crate::cloud::Services;
 use crate::dice::Dice;
 use crate::faults::{Fault, Plan};
@@ -17,6 +16,7 @@ use crate::findings::Findings;
 use crate::shape::{Shape, Size};
 use crate::spans::seconds;
 use crate::world::{World, in_virtual_time};
+use crate::{checks, marks};
 
 const HOUR: Duration = seconds(3600);
 /// Far more than any workload here needs.
@@ -26,17 +26,21 @@ pub struct Outcome {
     pub findings: Findings,
     pub trace: String,
     pub faults: BTreeMap<Fault, usize>,
+    pub marks: BTreeMap<String, usize>,
     pub tally: BTreeMap<&'static str, usize>,
 }
 
-/// Every fourth seed has no faults.
+/// Every fourth seed has no faults. With a backlog it is every second, since holds are judged exactly only then.
 pub fn run(seed: u64, traced: bool) -> Outcome {
     in_virtual_time(async {
         let dice = Dice::new(seed);
         let shape = Shape::draw(&dice, Size::of(seed));
-        let faults = if seed.is_multiple_of(4) { Plan::default() } else { Plan::draw(&dice, &shape) };
+        let is_faultless =
+            seed.is_multiple_of(if matches!(shape.size, Size::Dozens | Size::Hundreds) { 2 } else { 4 });
+        let faults = if is_faultless { Plan::default() } else { Plan::draw(&dice, &shape) };
         let world = World::new(dice, shape, faults, traced);
         world.note(format_args!("{:?}\n{:?}", world.shape, world.faults));
+        let _log = marks::listen(&world);
         let (admin, observer) = actors::deploy(&world);
         play(&admin, &observer).await;
 
@@ -45,7 +49,8 @@ pub fn run(seed: u64, traced: bool) -> Outcome {
             findings: ledger.findings.clone(),
             trace: world.trace.as_ref().map(|trace| trace.lock().clone()).unwrap_or_default(),
             faults: ledger.trouble.faults.clone(),
-            tally: checks::tally(&ledger),
+            marks: ledger.marks.clone(),
+            tally: checks::tally(&world, &ledger),
         }
     })
 }

@@ -16,6 +16,11 @@ pub fn moment(at: Duration) -> Span {
     at..at + Duration::from_millis(1)
 }
 
+/// The span with a margin on both sides.
+pub fn around(span: &Span, margin: Duration) -> Span {
+    span.start.saturating_sub(margin)..span.end + margin
+}
+
 pub fn overlap(one: &Span, other: &Span) -> bool {
     one.start <= other.end && other.start <= one.end
 }
@@ -35,6 +40,21 @@ impl FromIterator<Span> for Spans {
 }
 
 impl Spans {
+    /// When at least `count` of the spans are open at once.
+    pub fn where_at_least(count: usize, spans: impl IntoIterator<Item = Span>) -> Self {
+        let spans = spans.into_iter().filter(|span| !span.is_empty());
+        let mut edges: Vec<_> = spans.flat_map(|span| [(span.start, 1), (span.end, -1)]).collect();
+        edges.sort();
+        let (mut all, mut open) = (Self::default(), 0_isize);
+        for pair in edges.windows(2) {
+            open += pair[0].1;
+            if open >= count as isize {
+                all.push(pair[0].0..pair[1].0);
+            }
+        }
+        all
+    }
+
     /// It must not start before any that was pushed earlier.
     pub fn push(&mut self, span: Span) {
         match self.0.last_mut() {
@@ -42,6 +62,10 @@ impl Spans {
             Some(last) if span.start <= last.end => last.end = last.end.max(span.end),
             _ => self.0.push(span),
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Span> {
@@ -102,5 +126,6 @@ fn spans_combine_as_sets_do() {
     assert_eq!(one.or(&other).0, spans(&[(0, 9)]).0);
     assert_eq!(one.and(&other).0, spans(&[(4, 5)]).0);
     assert_eq!(one.without(&other).0, spans(&[(0, 4), (8, 9)]).0);
+    assert_eq!(Spans::where_at_least(2, one.iter().chain(other.iter())).0, spans(&[(4, 5)]).0);
     assert_eq!([3, 5, 9].map(|from| one.first_from(seconds(from))), [seconds(3), seconds(8), NEVER]);
 }

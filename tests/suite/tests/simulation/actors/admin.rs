@@ -65,8 +65,15 @@ async fn erase_tenant(admin: &Client, drains: bool) {
     let note =
         |end| world.ledger.lock().tenants[admin.tenant].erasure = Some(Erasure { drains, call: began..end });
     note(NEVER);
-    admin.call("DELETE", &format!("?drain={drains}"), &Value::Null).await;
-    note(world.now());
+    // A drain is refused while a webhook is paused.
+    for _ in 0..300 {
+        let answer = admin.call("DELETE", &format!("?drain={drains}"), &Value::Null).await;
+        if answer.status != 409 {
+            admin.note_job(&answer, None);
+            return note(world.now());
+        }
+        tokio::time::sleep(seconds(120)).await;
+    }
 }
 
 /// In some runs for no reason, which must do no harm, and always after work has been lost.
@@ -74,11 +81,11 @@ pub async fn repair(admin: &Client) {
     let (world, since) = (admin.world(), json!({ "since": (START - seconds(3600)).to_string() }));
     for _ in 0..world.dice.pick(&[0, 0, 0, 0, 1, 2]) {
         world.pause(0..=world.dice.pick(&[3000, 10_000, 40_000])).await;
-        admin.call("POST", "/v1/repair", &since).await;
+        admin.note_job(&admin.call("POST", "/v1/repair", &since).await, None);
     }
     if let Some(loss) = world.faults.episode(Fault::Loss) {
         // By then the index lists every tenant.
         world.wait_until(loss.end + seconds(60)).await;
-        admin.call("POST", "/v1/repair", &since).await;
+        admin.note_job(&admin.call("POST", "/v1/repair", &since).await, None);
     }
 }

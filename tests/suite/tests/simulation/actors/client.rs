@@ -10,6 +10,7 @@ use serde_json::Value;
 use tower::ServiceExt;
 
 use crate::cloud::{ADMIN_KEY, Stack};
+use crate::ledger::Job;
 use crate::world::World;
 
 #[derive(Clone)]
@@ -87,6 +88,17 @@ impl Client {
             world.complain("wrong answer", format_args!("{method} {uri}: {} {}", answer.status, answer.body));
         }
         (answer.status < 500).then_some(answer)
+    }
+
+    /// Notes the job that a call has started, if it did. `tenant` is the one that it goes with.
+    pub fn note_job(&self, answer: &Answer, tenant: Option<usize>) {
+        match answer.body["job"]["id"].as_str() {
+            _ if answer.status != 202 => {}
+            Some(id) => {
+                self.world().ledger.lock().jobs.push(Job { id: id.into(), tenant, status: "running".into() })
+            }
+            None => self.world().complain("job", format_args!("a 202 names none: {}", answer.body)),
+        }
     }
 
     /// Tries until the outcome is known.

@@ -7,6 +7,7 @@ mod owner;
 pub mod publisher;
 mod reader;
 mod receiver;
+mod variety;
 
 use std::sync::Arc;
 

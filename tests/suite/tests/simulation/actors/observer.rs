@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use axum::Router;
 use hookwell_shared::ports::Key;
+use serde::de::DeserializeOwned;
 
 use super::client::{Answer, send, uri};
 use crate::cloud::{ADMIN_KEY, Instance, Services};
-use crate::ledger::{Delivery, Entry, Webhook};
+use crate::ledger::{Alert, Delivery, Entry, Job, Webhook};
 use crate::spans::seconds;
 use crate::world::World;
 
@@ -65,6 +66,39 @@ impl Observer {
         for tenant in 0..tenants {
             self.look_at(tenant).await;
         }
+        self.look_at_jobs().await;
+        self.look_at_alerts().await;
+    }
+
+    async fn look_at_jobs(&self) {
+        let ledger = &self.world().ledger;
+        let running = |(index, job): (usize, &Job)| {
+            (job.status == "running").then(|| (index, job.tenant, job.id.clone()))
+        };
+        let jobs: Vec<_> = ledger.lock().jobs.iter().enumerate().filter_map(running).collect();
+        for (index, tenant, id) in jobs {
+            let path = if tenant.is_some() { format!("jobs/{id}") } else { format!("/v1/jobs/{id}") };
+            let job = self.get(tenant.unwrap_or(0), &path).await.body;
+            // A problem document's `status` is a number.
+            ledger.lock().jobs[index].status = job["status"].as_str().unwrap_or("missing").to_owned();
+        }
+    }
+
+    async fn look_at_alerts(&self) {
+        let since = self.world().ledger.lock().alerts_read_to;
+        let (alerts, next) = self.log::<Alert>(0, "/v1/tenants/_ops/events", since).await;
+        let mut ledger = self.world().ledger.lock();
+        if ledger.alerts_read_to == since {
+            ledger.alerts.extend(alerts);
+            ledger.alerts_read_to = next;
+        }
+    }
+
+    /// Notes what a webhook's pending deliveries show in the middle of things.
+    pub async fn glance(&self, tenant: usize, webhook: usize) {
+        let mut deliveries = self.deliveries(tenant, &format!("&webhookId=w{webhook}")).await;
+        deliveries.retain(Delivery::is_pending);
+        self.world().ledger.lock().webhooks[webhook].glances.push((self.world().now(), deliveries));
     }
 
     pub async fn look_at(&self, tenant: usize) {
@@ -81,7 +115,8 @@ impl Observer {
                 self.find_record(webhook, request).await;
             }
         }
-        let (log, deliveries) = (self.log(tenant).await, self.deliveries(tenant, "").await);
+        let (log, _) = self.log::<Entry>(tenant, "events", 0).await;
+        let deliveries = self.deliveries(tenant, "").await;
         let mut ledger = world.ledger.lock();
         log.iter().for_each(|entry| ledger.add_sighting(tenant, entry));
         let is_back = ledger.tenants[tenant].gone_at.is_some();
@@ -90,15 +125,18 @@ impl Observer {
         ledger.tenants[tenant].deliveries.extend(deliveries.into_iter().map(|one| (one.id.clone(), one)));
     }
 
-    async fn log(&self, tenant: usize) -> Vec<Entry> {
-        let (mut all, mut since) = (Vec::new(), 0);
+    /// Returns the entries, and where to go on.
+    async fn log<T: DeserializeOwned>(&self, tenant: usize, path: &str, mut since: u64) -> (Vec<T>, u64) {
+        let mut all = Vec::new();
         loop {
-            let mut page = self.get(tenant, &format!("events?since={since}&limit=1000")).await.body;
-            all.extend(serde_json::from_value::<Vec<Entry>>(page["events"].take()).unwrap_or_default());
+            let mut page = self.get(tenant, &format!("{path}?since={since}&limit=1000")).await.body;
+            all.extend(
+                serde_json::from_value::<Option<Vec<T>>>(page["events"].take()).unwrap().unwrap_or_default(),
+            );
+            since = page["next"].as_u64().unwrap_or(since);
             if page["more"] != true {
-                return all;
+                return (all, since);
             }
-            since = page["next"].as_u64().unwrap();
         }
     }
 

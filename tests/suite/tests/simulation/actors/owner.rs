@@ -1,97 +1,112 @@
 //! A webhook's owner, who changes it and meddles with its deliveries while they are in flight.
 
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use super::client::{Client, back_off};
+use super::client::{Answer, Client, back_off};
 use super::observer::Observer;
+use super::variety::{COLOURS, CONCURRENCIES, RATE_LIMITS, draw_family, draw_webhook};
 use crate::ledger::{Change, Delivery, Receiver, Resend, ResendKind, Settings, Webhook};
-use crate::shape::Size;
-use crate::spans::{NEVER, seconds};
 
-const COLOURS: [Option<&str>; 4] = [None, None, Some("red"), Some("blue")];
-const RATE_LIMITS: [usize; 4] = [1, 3, 3, 20];
+use crate::spans::NEVER;
 
 pub struct Owner {
     client: Client,
     observer: Observer,
     index: usize,
+    /// How many things it will do.
+    actions: usize,
 }
 
 impl Owner {
     pub async fn draw(client: &Client, observer: &Observer) -> Self {
-        use Receiver::*;
-        let dice = &client.world().dice;
-        let back = DeadUntil(seconds(dice.pick(&[10, 100, 400])));
-        let webhook = Webhook {
-            receiver: dice
-                .pick(&[Healthy, Healthy, Flaky, Flaky, Flaky, Slow, Dead, back, back, Hanging, Leaving]),
-            // 2,000 s is more than SQS can delay.
-            delays: dice
-                .pick(&[&[][..], &[1], &[0, 5], &[2, 30, 30], &[1, 2000, 1], &[20, 60, 90, 300]])
-                .to_vec(),
-            timeout: seconds(dice.pick(&[1, 5, 30])),
-            ..Webhook::default()
-        };
-        let settings = Settings {
-            exists: true,
-            active: true,
-            family: draw_family(client),
-            colour: dice.pick(&COLOURS).filter(|_| dice.chance(0.4)),
-            ordered: dice.chance(0.4),
-            rate_limit: dice.chance(0.3).then(|| dice.pick(&RATE_LIMITS)),
-        };
-        Self::create(client, observer, webhook, settings).await
+        let (webhook, settings, actions) = draw_webhook(client.world(), client.tenant);
+        Self { actions, ..Self::create(client, observer, webhook, settings).await }
     }
 
     pub async fn create(client: &Client, observer: &Observer, webhook: Webhook, settings: Settings) -> Self {
-        let mut fields = fields(settings);
-        fields["profile"] = "simulated".into();
-        fields["retry"] = json!({ "delaysSeconds": webhook.delays });
-        fields["timeoutSeconds"] = webhook.timeout.as_secs().into();
+        let (delays, timeout) = (webhook.delays.clone(), webhook.timeout);
         let index = {
-            let mut ledger = client.world().ledger.lock();
-            let (index, watermark) = (ledger.webhooks.len(), ledger.tenants[client.tenant].watermark());
-            fields["url"] = format!("https://receiver.example/{index}?{watermark}").into();
-            ledger.webhooks.push(Webhook { id: format!("w{index}"), tenant: client.tenant, ..webhook });
-            index
+            let webhooks = &mut client.world().ledger.lock().webhooks;
+            webhooks.push(Webhook { id: format!("w{}", webhooks.len()), tenant: client.tenant, ..webhook });
+            webhooks.len() - 1
         };
-        let owner = Self { client: client.clone(), observer: observer.clone(), index };
+        let owner = Self { client: client.clone(), observer: observer.clone(), index, actions: 0 };
+        let mut fields = owner.fields(settings);
+        fields["profile"] = "simulated".into();
+        fields["retry"] = json!({ "delaysSeconds": delays });
+        fields["timeoutSeconds"] = timeout.as_secs().into();
         owner.save("PUT", &fields, settings).await;
         owner
     }
 
+    /// It leaves no webhook paused, so that all work can end.
     pub async fn meddle(&self) {
         let (world, dice) = (self.client.world(), &self.client.world().dice);
-        for _ in 0..dice.pick(&[0, 0, 1, 2, 4, 6]) {
-            world.pause(0..=dice.pick(&[100, 3000, 3000, 40_000])).await;
-            let now = self.settings();
-            match dice.roll(0..=19) {
-                _ if !now.exists => return,
-                0..=9 if !now.active => self.change(Settings { active: true, ..now }).await,
-                0..=2 => self.change(Settings { ordered: !now.ordered, ..now }).await,
-                3 => {
-                    let rate_limit = now.rate_limit.xor(Some(dice.pick(&RATE_LIMITS)));
-                    self.change(Settings { rate_limit, ..now }).await
-                }
-                4..=5 => self.change(Settings { family: draw_family(&self.client), ..now }).await,
-                6..=7 => self.change(Settings { colour: dice.pick(&COLOURS), ..now }).await,
-                8..=10 => self.change(Settings { active: false, ..now }).await,
-                11..=12 => self.cancel().await,
-                13..=14 => self.redeliver().await,
-                15..=18 => self.resend(ResendKind::RecoverSinceStart).await,
-                _ => self.save("DELETE", &Value::Null, Settings::default()).await,
+        for _ in 0..self.actions {
+            world.pause(0..=dice.pick(&[100, 3000, 3000, 40_000, 150_000])).await;
+            if self.settings().exists {
+                self.act().await;
             }
+        }
+        if self.settings().paused {
+            world.pause(0..=dice.pick(&[3000, 100_000, 1_000_000])).await;
+            self.go_on().await;
         }
     }
 
-    /// Mends the receiver, and asks twice for all that it has missed.
+    async fn act(&self) {
+        let (dice, now) = (&self.client.world().dice, self.settings());
+        let switch = |limit: Option<usize>, choices: &[usize]| limit.xor(Some(dice.pick(choices)));
+        match dice.roll(0..=29) {
+            0..=14 if !now.active || now.paused => self.go_on().await,
+            0..=2 => self.change(Settings { ordered: !now.ordered, ..now }).await,
+            3 => self.change(Settings { rate_limit: switch(now.rate_limit, &RATE_LIMITS), ..now }).await,
+            4 => {
+                self.change(Settings { max_concurrency: switch(now.max_concurrency, &CONCURRENCIES), ..now })
+                    .await
+            }
+            5..=6 => self.change(Settings { family: draw_family(self.client.world()), ..now }).await,
+            7..=8 => self.change(Settings { colour: dice.pick(&COLOURS), ..now }).await,
+            9..=11 => self.change(Settings { active: false, ..now }).await,
+            12..=15 => self.change(Settings { paused: true, ..now }).await,
+            16 => self.change(Settings { moves: now.moves + 1, ..now }).await,
+            17..=18 => self.cancel().await,
+            19..=20 => self.redeliver().await,
+            21..=22 => _ = self.resend(ResendKind::RecoverSinceStart).await,
+            23..=24 => _ = self.resend(ResendKind::Recover).await,
+            25..=26 => _ = self.resume().await,
+            27..=28 => self.observer.glance(self.client.tenant, self.index).await,
+            _ => self.save("DELETE", &Value::Null, Settings::default()).await,
+        }
+    }
+
+    /// Ends a pause or a stop, in one of the two ways.
+    async fn go_on(&self) {
+        self.observer.glance(self.client.tenant, self.index).await;
+        if !(self.client.world().dice.chance(0.5) && self.resume().await) {
+            let settings = Settings { active: true, paused: false, ..self.settings() };
+            self.save("PATCH", &json!({ "active": true, "paused": false }), settings).await;
+        }
+    }
+
+    /// Mends the receiver, and asks twice at once for what it has missed.
     pub async fn make_amends(&self) {
+        use ResendKind::*;
         if self.settings().exists {
             self.note(|webhook| webhook.receiver = Receiver::Healthy);
-            self.save("PATCH", &json!({ "active": true }), Settings { active: true, ..self.settings() })
-                .await;
-            let recover = || self.resend(ResendKind::RecoverSinceStart);
-            futures_util::future::join(recover(), recover()).await;
+            let kinds = self.client.world().dice.pick(&[
+                [RecoverSinceStart; 2],
+                [Recover, RecoverSinceStart],
+                [Recover; 2],
+            ]);
+            if self.client.world().dice.chance(0.5) {
+                self.resume().await;
+            } else {
+                self.save("PATCH", &json!({ "active": true }), Settings { active: true, ..self.settings() })
+                    .await;
+            }
+            join_all(kinds.map(|kind| self.resend(kind))).await;
         }
     }
 
@@ -99,9 +114,23 @@ impl Owner {
         self.note(|webhook| webhook.changes.last().map(|change| change.settings).unwrap_or_default())
     }
 
+    fn fields(&self, settings: Settings) -> Value {
+        let watermark = self.client.world().ledger.lock().tenants[self.client.tenant].watermark();
+        json!({
+            "url": format!("https://receiver.example/{}?{watermark}&{}", self.index, settings.moves),
+            "active": settings.active,
+            "paused": settings.paused,
+            "events": [format!("{}*", settings.family)],
+            "filter": settings.colour.map(|colour| json!({ "/colour": colour })),
+            "ordered": settings.ordered,
+            "rateLimit": settings.rate_limit,
+            "maxConcurrency": settings.max_concurrency,
+        })
+    }
+
     /// Sends only the fields that differ.
     async fn change(&self, settings: Settings) {
-        let (old, mut new) = (fields(self.settings()), fields(settings));
+        let (old, mut new) = (self.fields(self.settings()), self.fields(settings));
         new.as_object_mut().unwrap().retain(|name, value| old[name] != *value);
         self.save("PATCH", &new, settings).await;
     }
@@ -132,37 +161,58 @@ impl Owner {
     }
 
     async fn redeliver(&self) {
-        let all = self.deliveries("").await;
-        if !all.is_empty() {
-            let Delivery { id, seq, .. } = self.client.world().dice.pick(&all);
-            self.try_resend(
-                ResendKind::Redeliver { seq },
-                &format!("deliveries/{id}/redeliver"),
-                &Value::Null,
-            )
+        let (world, all) = (self.client.world(), self.deliveries("").await);
+        if all.is_empty() {
+            return;
+        }
+        let Delivery { id, seq, .. } = world.dice.pick(&all);
+        let answer = self
+            .ask(ResendKind::Redeliver { seq }, &format!("deliveries/{id}/redeliver"), &Value::Null)
             .await;
+        let is_copy = answer.is_some_and(|answer| answer.is_ok() && answer.body["delivery"]["id"] != *id);
+        let original = self.observer.get(self.client.tenant, &format!("deliveries/{id}")).await;
+        if is_copy && original.body["status"] == "pending" {
+            world.complain("needless copy", format_args!("{id} was copied while it was pending"));
         }
     }
 
-    async fn resend(&self, kind: ResendKind) {
+    /// Returns whether it was taken. A tenant that is draining takes none.
+    async fn resume(&self) -> bool {
+        let (world, settings) =
+            (self.client.world(), Settings { active: true, paused: false, ..self.settings() });
+        self.note(|webhook| {
+            webhook.changes.push(Change { call: world.now()..NEVER, settings, enables: true })
+        });
+        let is_taken = self.resend(ResendKind::Resume).await;
+        if is_taken {
+            self.note(|webhook| webhook.changes.last_mut().unwrap().call.end = world.now());
+        }
+        is_taken
+    }
+
+    /// Tries until it is answered, and returns whether it was taken.
+    async fn resend(&self, kind: ResendKind) -> bool {
+        let path = self.path(if kind == ResendKind::Resume { "/resume" } else { "/recover" });
+        let body = if kind == ResendKind::RecoverSinceStart { json!({ "since": 0 }) } else { json!({}) };
         let mut tries = 0;
-        while !self.try_resend(kind, &self.path("/recover"), &json!({ "since": 0 })).await {
+        loop {
+            if let Some(answer) = self.ask(kind, &path, &body).await {
+                self.client.note_job(&answer, Some(self.client.tenant));
+                return answer.is_ok();
+            }
             back_off(tries).await;
             tries += 1;
         }
     }
 
-    /// Returns whether it was answered.
-    async fn try_resend(&self, kind: ResendKind, path: &str, body: &Value) -> bool {
+    async fn ask(&self, kind: ResendKind, path: &str, body: &Value) -> Option<Answer> {
         let (world, began) = (self.client.world(), self.client.world().now());
         let answer = self.client.try_call("POST", path, body).await;
-        let end = match &answer {
-            Some(answer) if answer.is_ok() => world.now(),
-            Some(_) => return true,
-            None => NEVER,
-        };
-        self.note(|webhook| webhook.resends.push(Resend { kind, call: began..end }));
-        answer.is_some()
+        if answer.as_ref().is_none_or(Answer::is_ok) {
+            let end = if answer.is_some() { world.now() } else { NEVER };
+            self.note(|webhook| webhook.resends.push(Resend { kind, call: began..end }));
+        }
+        answer
     }
 
     fn path(&self, rest: &str) -> String {
@@ -172,20 +222,4 @@ impl Owner {
     fn note<T>(&self, change: impl FnOnce(&mut Webhook) -> T) -> T {
         change(&mut self.client.world().ledger.lock().webhooks[self.index])
     }
-}
-
-fn draw_family(client: &Client) -> &'static str {
-    // Sending every one of thousands of events would cost too much.
-    let all = if client.world().shape.size == Size::Thousands { "order." } else { "" };
-    client.world().dice.pick(&[all, all, all, "order.", "order.", "user."])
-}
-
-fn fields(settings: Settings) -> Value {
-    json!({
-        "active": settings.active,
-        "events": [format!("{}*", settings.family)],
-        "filter": settings.colour.map(|colour| json!({ "/colour": colour })),
-        "ordered": settings.ordered,
-        "rateLimit": settings.rate_limit,
-    })
 }

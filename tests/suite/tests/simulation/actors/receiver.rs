@@ -18,18 +18,22 @@ pub struct Receivers {
 }
 
 /// The status, if there is one, and how long it takes.
-fn respond(receiver: Receiver, world: &World, timeout: Duration) -> (Option<u16>, Duration) {
+fn respond(receiver: Receiver, world: &World, attempt: usize, timeout: Duration) -> (Option<u16>, Duration) {
     use Receiver::*;
     let (dice, soon) = (&world.dice, world.dice.millis(5..=200));
     match receiver {
         DeadUntil(back) if world.now() < back => (None, soon),
-        Healthy | DeadUntil(_) => (Some(200), soon),
+        Reluctant if attempt == 1 => (Some(500), soon),
+        Takes(time) => (Some(200), time),
+        Healthy | DeadUntil(_) | Reluctant => (Some(200), soon),
         Slow => (Some(200), timeout - Duration::from_millis(500) - soon),
         Dead => (None, soon),
         Hanging => (None, timeout),
         Leaving => (Some(dice.pick(&[200, 200, 500, 410])), soon),
         Flaky if dice.chance(0.3) => (Some(dice.pick(&[429, 500, 500])), soon),
-        Flaky => respond(dice.pick(&[Healthy, Healthy, Healthy, Slow, Dead, Hanging]), world, timeout),
+        Flaky => {
+            respond(dice.pick(&[Healthy, Healthy, Healthy, Slow, Dead, Hanging]), world, attempt, timeout)
+        }
     }
 }
 
@@ -57,13 +61,15 @@ impl Transport for Receivers {
         let header = |wanted| post.headers.iter().find(|(name, _)| name == wanted).unwrap().1.clone();
         let index: usize = post.url.path()[1..].parse().unwrap();
         let receiver = world.ledger.lock().webhooks[index].receiver;
-        let (status, takes) = respond(receiver, world, post.timeout);
-        let retry_after = (status == Some(429)).then(|| seconds(world.dice.pick(&[3, 3, 3, 10, 40])));
+        let attempt = header("attempt").parse().unwrap();
+        let (status, takes) = respond(receiver, world, attempt, post.timeout);
+        let retry_after =
+            (status == Some(429)).then(|| seconds(world.dice.pick(&[1, 3, 3, 3, 10, 10, 40, 400])));
         let entry: Entry = serde_json::from_slice(&post.body).unwrap();
         let request = Request {
             n: entry.data.as_ref().expect("a request has a payload").n,
             delivery: header("delivery"),
-            attempt: header("attempt").parse().unwrap(),
+            attempt,
             body: post.body.clone(),
             during: world.now()..world.now() + takes,
             status,

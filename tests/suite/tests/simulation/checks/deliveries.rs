@@ -27,19 +27,27 @@ pub fn none_is_missing(history: &History, findings: &mut Findings) {
     }
 }
 
-/// By the webhook as it was at the publish, or at a recovery since.
+/// By the webhook as it was at the publish, unless someone has since asked for events that it never had.
 pub fn each_was_wanted(history: &History, findings: &mut Findings) {
     let History { id, webhook, .. } = history;
-    let recoveries = || webhook.resends.iter().filter(|resend| resend.kind == ResendKind::RecoverSinceStart);
     for EventHistory { seq, event, .. } in history.events.iter().filter(|one| !one.deliveries.is_empty()) {
-        let wanted_in =
-            |span| webhook.settings_in(&span).any(|settings| settings.active && settings.matches(event));
-        let is_recovered = event.published.end >= webhook.changes[0].call.start
-            && recoveries().any(|resend| {
-                resend.call.end >= event.published.start && wanted_in(resend.call.start..NEVER)
+        let published = &event.published;
+        let matches_from =
+            |time| webhook.settings_in(&(time..NEVER)).any(|one| one.exists && one.matches(event));
+        let mut later = webhook.resends.iter().filter(|resend| resend.call.end >= published.start);
+        let is_asked_for = published.end >= webhook.changes[0].call.start
+            && later.any(|resend| match resend.kind {
+                ResendKind::RecoverSinceStart => matches_from(resend.call.start),
+                ResendKind::Resume => history.stopped.touch(published) && matches_from(published.start),
+                ResendKind::Recover | ResendKind::Redeliver { .. } => false,
             });
-        let is_wanted = wanted_in(event.published.clone()) || is_recovered;
-        findings.require(is_wanted, "unwanted event", format_args!("{id} has a delivery of {seq}"));
+        let was_wanted =
+            webhook.settings_in(published).any(|settings| settings.active && settings.matches(event));
+        findings.require(
+            was_wanted || is_asked_for,
+            "unwanted event",
+            format_args!("{id} has a delivery of {seq}"),
+        );
     }
 }
 

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::health::Health;
+use super::timing::{retry_due, schedule_end};
 use crate::faults::MAX_SKEW;
-use crate::ledger::{Delivery, Event, Ledger, Request, Tenant, Trouble, Webhook};
-use crate::spans::{NEVER, Span, Spans, seconds};
+use crate::ledger::{Alert, Delivery, Event, Ledger, Request, Tenant, Trouble, Webhook};
+use crate::spans::{NEVER, Span, Spans};
 use crate::template::TEMPLATE;
 use crate::world::World;
-
-/// Without a fault, the most that passes between a request and the read before it or the write after it.
-pub const REACTION: Duration = seconds(3);
 
 /// All that concerns one webhook.
 pub struct History<'a> {
@@ -23,6 +22,8 @@ pub struct History<'a> {
     pub events: Vec<EventHistory<'a>>,
     /// When it may have been inactive, disabled, deleted or not yet made.
     pub stopped: Spans,
+    pub health: Health,
+    pub alerts: &'a [Alert],
 }
 
 pub struct EventHistory<'a> {
@@ -58,8 +59,19 @@ impl<'a> History<'a> {
         };
         let mut events: Vec<_> = ledger.events.iter().filter_map(history_of).collect();
         events.sort_by_key(|event| event.seq);
-        let stopped = webhook.maybe(|settings| !settings.active).or(&maybe_disabled(webhook));
-        Self { world, trouble: &ledger.trouble, tenant, webhook, id: &webhook.id, events, stopped }
+        let health = Health::new(world, &ledger.trouble, webhook);
+        let stopped = webhook.maybe(|settings| !settings.active).or(&health.maybe_disabled);
+        Self {
+            world,
+            trouble: &ledger.trouble,
+            tenant,
+            webhook,
+            id: &webhook.id,
+            events,
+            stopped,
+            health,
+            alerts: &ledger.alerts,
+        }
     }
 
     /// Whether the webhook surely wanted the event while it was published. Only one that raced a change is
@@ -95,21 +107,20 @@ impl<'a> History<'a> {
 
     /// Whether the delivery's requests are reason enough for it to have ended.
     pub fn ran_its_course(&self, delivery: &DeliveryHistory) -> bool {
-        delivery.requests.iter().any(|request| {
-            matches!(request.status, Some(200 | 410)) || request.attempt > self.webhook.delays.len()
+        let mut requests = delivery.requests.iter().enumerate();
+        requests.any(|(index, request)| {
+            retry_due(self.webhook, request).is_none()
+                || index > 0 && self.may_be_last_of_a_hold(&delivery.requests[..=index])
         })
     }
 
-    /// When the attempt after this one is due, at the earliest and at the latest. `None` if there is none.
-    pub fn retry_due(&self, request: &Request) -> Option<Span> {
-        let delay = self
-            .webhook
-            .delays
-            .get(request.attempt - 1)
-            .filter(|_| !matches!(request.status, Some(200 | 410)));
-        let delay = seconds((*delay?).into());
-        let after = |wait: Duration| request.during.end + wait.max(request.retry_after.unwrap_or_default());
-        Some(after(delay * 9 / 10)..after(delay * 11 / 10))
+    /// While a receiver is down, a delivery's last attempt comes when its schedule would have ended.
+    pub fn may_be_last_of_a_hold(&self, requests: &[&Request]) -> bool {
+        let (last, earlier) = requests.split_last().unwrap();
+        let ends = earlier.iter().map(|request| schedule_end(self.webhook, request).start);
+        let is_past_the_end = ends.min().is_some_and(|end| last.during.end + 2 * MAX_SKEW >= end);
+        self.health.maybe_down.touch(&(requests[0].during.start..last.during.end))
+            && (is_past_the_end || self.world.faults.clock_step().is_some())
     }
 
     /// A step of the clocks can end a lease while its holder is still at work.
@@ -143,16 +154,4 @@ impl DeliveryHistory<'_> {
     pub fn began_at(&self) -> Duration {
         self.requests.first().map_or(NEVER, |request| request.during.start)
     }
-}
-
-/// From each 410 until the owner enables the webhook, later than that request's invocation can last.
-fn maybe_disabled(webhook: &Webhook) -> Spans {
-    let gone = webhook.requests.iter().filter(|request| request.status == Some(410));
-    let span = |request: &Request| {
-        let surely_over = request.during.end + TEMPLATE.timeout + REACTION;
-        let enabling =
-            webhook.changes.iter().find(|change| change.enables && change.call.start > surely_over);
-        request.during.end..enabling.map_or(NEVER, |change| change.call.end)
-    };
-    gone.map(span).collect()
 }

@@ -5,113 +5,91 @@
 
 use std::time::Duration;
 
-use super::history::{EventHistory, History};
+use super::excuses::{Excuses, Kind, Wait};
+use super::history::History;
+use super::resends::{Promise, promises};
+use super::timing::{BOUND, REACTION, retry_due, schedule_end};
 use crate::findings::Findings;
-use crate::ledger::Request;
-use crate::spans::{NEVER, Span, Spans, moment, seconds};
-
-const BOUND: Duration = seconds(30);
-
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    First,
-    Retry,
-}
-
-impl Kind {
-    fn of(request: &Request) -> Self {
-        if request.attempt == 1 { Self::First } else { Self::Retry }
-    }
-}
+use crate::spans::{NEVER, Span};
 
 pub fn nothing_due_waits_long(history: &History, findings: &mut Findings) {
-    for kind in [Kind::First, Kind::Retry] {
-        let unexplained = explained(history, kind).gaps().longer_than(BOUND);
-        for (seq, wait) in waits(history, kind) {
-            // A wait that never ends is another check's to report.
-            let late = unexplained.within(&wait).longer_than(BOUND);
-            if wait.end == NEVER || late.iter().next().is_none() {
-                continue;
-            }
-            if let Some(late) = late.without(&behind_a_retry(history, seq)).longer_than(BOUND).iter().next() {
-                let others = history.webhook.requests.iter().filter(|one| late.contains(&one.during.start));
-                let (id, passed_by) =
-                    (history.id, others.filter(|request| Kind::of(request) != kind).count());
-                let name = match (kind, passed_by >= 10) {
-                    (Kind::First, false) => "late first attempt",
-                    (Kind::First, true) => "starved first attempt",
-                    (Kind::Retry, false) => "late retry",
-                    (Kind::Retry, true) => "starved retry",
-                };
-                findings.add(name, format_args!("nothing held {seq} of {id} in {late:?}"));
-            }
+    for (kind, waits) in [
+        (Kind::First, first_attempts(history)),
+        (Kind::Retry, retries(history)),
+        (Kind::Resend, resends(history)),
+    ] {
+        // A wait that never ends is another check's to report.
+        let is_long = |wait: &Wait| wait.during.start + BOUND < wait.during.end && wait.during.end < NEVER;
+        let waits: Vec<_> = waits.into_iter().filter(is_long).collect();
+        if waits.is_empty() {
+            continue;
+        }
+        let excuses = Excuses::new(history, kind);
+        if let Some((seq, late)) = waits.iter().find_map(|wait| Some((wait.seq, excuses.unexplained(wait)?)))
+        {
+            findings.add(
+                name(history, kind, &late),
+                format_args!("nothing held {seq} of {} in {late:?}", history.id),
+            );
         }
     }
 }
 
-/// Each wait for an attempt of this kind, with its `seq`.
-fn waits(history: &History, kind: Kind) -> Vec<(u64, Span)> {
+/// It is starved if attempts of the other kind went on meanwhile.
+fn name(history: &History, kind: Kind, late: &Span) -> &'static str {
+    let meanwhile = history.webhook.requests.iter().filter(|request| late.contains(&request.during.start));
+    match (kind, meanwhile.filter(|request| !kind.includes(request)).count() >= 10) {
+        (Kind::First, false) => "late first attempt",
+        (Kind::First, true) => "starved first attempt",
+        (Kind::Retry, false) => "late retry",
+        (Kind::Retry, true) => "starved retry",
+        (Kind::Resend, _) => "late resend",
+    }
+}
+
+fn first_attempts(history: &History) -> Vec<Wait> {
+    let mut waits = Vec::new();
+    for event in history.events.iter().filter(|event| history.is_owed(event.event)) {
+        let published = &event.event.published;
+        let end = event.first_request_from(Duration::ZERO).min(history.cut_short_at(event, published.start));
+        waits.push(Wait { seq: event.seq, during: published.end..end, spared_until: Duration::ZERO });
+    }
+    waits
+}
+
+fn retries(history: &History) -> Vec<Wait> {
+    let History { webhook, health, .. } = history;
+    // The first success of a receiver that is down makes every waiting retry due.
+    let successes =
+        webhook.requests.iter().filter(|request| request.succeeded()).map(|request| request.during.end);
+    let returns: Vec<_> =
+        successes.filter(|end| health.surely_down.iter().any(|down| down.end == *end)).collect();
+    // A pause uses up no deadline.
+    let has_deadlines = webhook.maybe(|settings| settings.paused).is_empty();
     let mut waits = Vec::new();
     for event in &history.events {
-        let (published, mut add) = (&event.event.published, |wait| waits.push((event.seq, wait)));
-        let cut_short_at = history.cut_short_at(event, published.start);
-        if kind == Kind::Retry {
-            retries(history, event, cut_short_at).for_each(|(_, wait)| add(wait));
-        } else if history.is_owed(event.event) {
-            add(published.end..event.first_request_from(Duration::ZERO).min(cut_short_at));
+        for delivery in &event.deliveries {
+            let cut_short_at = || history.cut_short_at(event, event.event.published.start);
+            let starts = delivery.requests.iter().skip(1).map(|next| next.during.start);
+            let ends = starts.chain((!history.ran_its_course(delivery)).then(cut_short_at));
+            for (request, end) in delivery.requests.iter().zip(ends) {
+                let Some(due) = retry_due(webhook, request) else { continue };
+                // A 429's own delivery waits the whole time.
+                let is_hurried =
+                    |at: &&Duration| **at > request.during.end + REACTION && request.retry_after.is_none();
+                let due = returns.iter().filter(is_hurried).fold(due.end, |due, at| due.min(*at));
+                let spared_until = if has_deadlines { schedule_end(webhook, request).end } else { NEVER };
+                waits.push(Wait { seq: event.seq, during: due..end, spared_until });
+            }
         }
     }
     waits
 }
 
-/// Each failed request that called for a retry, and the wait from when that was due. With no retry to be
-/// seen, the wait ends at `otherwise`.
-fn retries<'a>(
-    history: &'a History,
-    event: &'a EventHistory,
-    otherwise: Duration,
-) -> impl Iterator<Item = (&'a Request, Span)> {
-    event.deliveries.iter().flat_map(move |delivery| {
-        let starts = delivery.requests.iter().skip(1).map(|next| next.during.start);
-        let ends = starts.chain((!history.ran_its_course(delivery)).then_some(otherwise));
-        let wait = |(request, end): (&&'a Request, _)| Some((*request, history.retry_due(request)?.end..end));
-        delivery.requests.iter().zip(ends).filter_map(wait)
-    })
-}
-
-/// When any attempt of this kind may wait.
-fn explained(history: &History, kind: Kind) -> Spans {
-    let History { webhook, trouble, world, .. } = history;
-    let crowded = trouble.crowded.iter().cloned().collect();
-    // A message may have been sent off for as long as the queue allows, by a clock that was wrong.
-    let clock_step = world.faults.clock_step().map(|(_, step)| step.start..step.end + seconds(1500));
-    let in_flight: Spans = webhook.requests.iter().map(|request| request.during.clone()).collect();
-    // A limit makes attempts take turns. It is no reason for one kind to get none.
-    let own_kind = webhook.requests.iter().filter(|request| Kind::of(request) == kind);
-    let turns: Spans = own_kind.map(|request| moment(request.during.start)).collect();
-    [
-        crowded,
-        clock_step.into_iter().collect(),
-        history.stopped.clone(),
-        webhook.maybe(|settings| settings.ordered).and(&in_flight),
-        webhook.maybe(|settings| settings.rate_limit.is_some()).and(&turns),
-    ]
-    .iter()
-    .fold(trouble.delays.clone(), |all, more| all.or(more))
-}
-
-/// When the webhook was ordered, and an earlier event's retry was not yet due.
-fn behind_a_retry(history: &History, seq: u64) -> Spans {
-    let mut resting = Vec::new();
-    for event in history.events.iter().take_while(|event| event.seq < seq) {
-        let cancels = history.webhook.cancels.iter().filter(|(seq, _)| *seq == event.seq);
-        let endings: Vec<_> = cancels.map(|(_, call)| call).chain(&event.event.erased).collect();
-        for (request, wait) in retries(history, event, NEVER) {
-            let endings =
-                endings.iter().filter(|call| wait.end == NEVER && call.start > request.during.start);
-            let until = endings.map(|call| call.end).fold(wait.start.min(wait.end), Duration::min);
-            resting.push(request.during.end..until.min(history.expiry(event.event).end));
-        }
-    }
-    history.webhook.maybe(|settings| settings.ordered).and(&resting.into_iter().collect())
+fn resends(history: &History) -> Vec<Wait> {
+    let wait = |promise: Promise| {
+        let during = promise.resend.call.end..promise.settled_at(history);
+        Wait { seq: promise.event.seq, during, spared_until: NEVER }
+    };
+    promises(history).map(wait).collect()
 }

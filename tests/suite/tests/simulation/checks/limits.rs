@@ -1,18 +1,28 @@
 //! What a receiver is to be spared: requests after a stop, and more than its limits allow.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
-use super::history::{History, REACTION};
+use super::history::{EventHistory, History};
+use super::timing::REACTION;
 use crate::findings::Findings;
-use crate::spans::{NEVER, Spans, moment, seconds};
+use crate::ledger::{Request, ResendKind};
+use crate::spans::{NEVER, Spans, around, moment, overlap, seconds};
+use crate::template::TEMPLATE;
 
 /// A request that a fault held up may have been decided on before the stop.
 pub fn nothing_is_sent_after_a_stop(history: &History, findings: &mut Findings) {
     let History { id, webhook, tenant, .. } = history;
-    let inactive = webhook.surely(|settings| !settings.active);
+    let inactive =
+        webhook.surely(|settings| !settings.active || settings.paused).or(&history.health.surely_disabled);
     let erased_at = tenant.erasure.as_ref().filter(|erasure| !erasure.drains).map(|erasure| erasure.call.end);
     for event in history.events.iter().filter(|event| !event.deliveries.is_empty()) {
-        let ends = [event.event.erased.as_ref().map(|call| call.end), erased_at, tenant.gone_at];
+        let ends = [
+            event.event.erased.as_ref().map(|call| call.end),
+            erased_at,
+            tenant.gone_at,
+            cancelled_at(history, event),
+        ];
         let ends = ends.into_iter().flatten().chain([history.expiry(event.event).end]);
         let stops: Spans = ends.map(|end| end..NEVER).chain(inactive.iter()).collect();
         let stops = stops.after_the_first(REACTION);
@@ -25,6 +35,17 @@ pub fn nothing_is_sent_after_a_stop(history: &History, findings: &mut Findings) 
             );
         }
     }
+}
+
+/// Only a redelivery sends a cancelled event. A cancel during a request ends with what really happened.
+fn cancelled_at(history: &History, event: &EventHistory) -> Option<Duration> {
+    let (webhook, seq) = (history.webhook, event.seq);
+    let is_redelivered = webhook.resends.iter().any(|resend| resend.kind == ResendKind::Redeliver { seq });
+    let (_, call) = webhook.cancels.iter().find(|(cancelled, _)| *cancelled == seq && !is_redelivered)?;
+    let may_be_under_way = |request: &Request| {
+        history.trouble.struck(request) || overlap(&around(&request.during, REACTION), call)
+    };
+    (!event.requests().any(may_be_under_way)).then_some(call.end)
 }
 
 /// The limit is kept by the workers' clocks, so faults such as skew can stretch it.
@@ -43,5 +64,28 @@ pub fn the_rate_is_kept(history: &History, findings: &mut Findings) {
                 format_args!("{id} got over {limit} in {span:?}"),
             );
         }
+    }
+}
+
+/// A request of an invocation that died has lost its connection, so it is not counted.
+pub fn the_concurrency_is_kept(history: &History, findings: &mut Findings) {
+    let History { id, webhook, .. } = history;
+    let limits: BTreeSet<_> =
+        webhook.changes.iter().filter_map(|change| change.settings.max_concurrency).collect();
+    for limit in limits {
+        let limited = webhook.surely(|settings| !settings.exists || settings.max_concurrency == Some(limit));
+        let counted = webhook.requests.iter().filter(|request| {
+            let (start, lag) = (
+                request.during.start,
+                if history.trouble.struck(request) { TEMPLATE.timeout } else { REACTION },
+            );
+            limited.cover(&(start.saturating_sub(lag)..start)) && !history.may_be_unrecorded(request)
+        });
+        let over = Spans::where_at_least(limit + 1, counted.map(|request| request.during.clone()));
+        findings.require(
+            over.is_empty(),
+            "over the concurrency",
+            format_args!("{id} had over {limit} in {over:?}"),
+        );
     }
 }

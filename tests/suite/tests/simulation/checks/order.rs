@@ -1,30 +1,70 @@
 //! Invariant 5: an ordered webhook never gets an event while an earlier one is unfinished.
 
-use super::history::{DeliveryHistory, History};
-use crate::findings::Findings;
-use crate::ledger::Request;
+use std::time::Duration;
 
-/// It holds among the events that were published while the webhook was ordered, for as long as it stayed so.
+use super::history::{DeliveryHistory, History};
+use super::resends::promises;
+use super::timing::{BOUND, REACTION};
+use crate::findings::Findings;
+use crate::ledger::{Request, ResendKind};
+use crate::spans::NEVER;
+
+/// An event that is published while the webhook is ordered waits for all earlier ones, even from before that.
 pub fn is_kept(history: &History, findings: &mut Findings) {
     for ordered in history.webhook.surely(|settings| settings.ordered).iter() {
         // Of the earlier events' requests, the one that ended last.
         let mut last: Option<(u64, &Request)> = None;
         for event in history.events.iter().filter(|event| history.is_owed(event.event)) {
-            if !ordered.contains(&event.event.published.start) {
-                continue;
-            }
             let originals = event.deliveries.iter().filter(|delivery| is_original(history, delivery));
             let requests: Vec<_> = originals
                 .flat_map(|delivery| &delivery.requests)
                 .filter(|request| request.during.start < ordered.end && !history.met_a_clock_step(request))
                 .collect();
-            if let Some(((earlier, unfinished), first)) = last.zip(requests.first()) {
+            let first = requests.first().filter(|_| ordered.contains(&event.event.published.start));
+            if let Some(((earlier, unfinished), first)) = last.zip(first) {
                 let (id, seq, at) = (history.id, event.seq, first.during.start);
                 let detail = format_args!("{id} got {seq} at {at:?}, before the end of {earlier}");
                 findings.require(unfinished.during.end <= at, "out of order", detail);
             }
             let own = requests.into_iter().map(|request| (event.seq, *request));
             last = own.chain(last).max_by_key(|(_, request)| request.during.end);
+        }
+    }
+}
+
+/// What a resume sends to an ordered webhook comes before any event that is published after it.
+pub fn resumed_events_go_first(history: &History, findings: &mut Findings) {
+    let ordered = history.webhook.surely(|settings| settings.ordered);
+    for promise in promises(history).filter(|promise| promise.resend.kind == ResendKind::Resume) {
+        let (call, sent_at) = (&promise.resend.call, promise.settled_at(history));
+        for later in history.events.iter().filter(|later| later.event.published.start > call.end) {
+            let originals = later.deliveries.iter().filter(|delivery| is_original(history, delivery));
+            let at = originals.map(DeliveryHistory::began_at).min().unwrap_or(NEVER);
+            let is_early = at < sent_at && sent_at < NEVER && ordered.cover(&(call.start..at));
+            let detail =
+                format_args!("{} got {} before the resumed {}", history.id, later.seq, promise.event.seq);
+            findings.require(!is_early, "out of order", detail);
+        }
+    }
+}
+
+/// On any webhook, what has waited in a pause goes out oldest first, though requests may overlap.
+pub fn a_pause_ends_oldest_first(history: &History, findings: &mut Findings) {
+    let History { id, webhook, .. } = history;
+    let is_calm =
+        history.trouble.is_none() && history.trouble.crowded.is_empty() && webhook.resends.is_empty();
+    for paused in webhook.surely(|settings| settings.paused).iter().filter(|_| is_calm) {
+        let mut latest = Duration::ZERO;
+        for event in history.events.iter().filter(|event| history.is_owed(event.event)) {
+            let (published, at) = (&event.event.published, event.first_request_from(Duration::ZERO));
+            if paused.start < published.start && published.end + BOUND < paused.end && at < NEVER {
+                findings.require(
+                    at + REACTION >= latest,
+                    "out of order",
+                    format_args!("{id} got {} early", event.seq),
+                );
+                latest = latest.max(at);
+            }
         }
     }
 }

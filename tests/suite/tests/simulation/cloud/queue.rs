@@ -89,7 +89,9 @@ impl Queues {
         let lag = world.dice.millis(0..=if world.strikes(Fault::Reorder) { 20_000 } else { 20 });
         world.note(format_args!("queue {source:?} +{delay}s {}", message.body));
         if source == Source::Stream || !world.strikes(Fault::Loss) {
-            let queued = Queued { group: message.group.clone(), body: message.body.clone(), receives: 0 };
+            // The adapter gives SQS only the owner, which is the group's first part.
+            let group = message.group.split('/').next().unwrap_or_default().to_owned();
+            let queued = Queued { group, body: message.body.clone(), receives: 0 };
             self.of(source).messages.add(world.now() + seconds(delay) + lag, queued);
         }
     }

@@ -12,7 +12,7 @@ use hookwell_shared::time::Timestamp;
 use super::feed::Feed;
 use crate::faults::Fault;
 use crate::shape::LONG_RETENTION;
-use crate::world::World;
+use crate::world::{World, invocation};
 
 /// What a true clock reads at the start of a run.
 pub const START: Timestamp = Timestamp(1_800_000_000_000);
@@ -103,9 +103,13 @@ impl Store {
             world.note(format_args!("{verb} {holds} {partition} {sort} shown at {seen_at:?} {body}"));
             if holds {
                 self.replace(write.key(), item, seen_at);
-                world.ledger.lock().changed_at = now;
+
                 all_seen_at = all_seen_at.max(seen_at);
             }
+        }
+        let mut ledger = world.ledger.lock();
+        if holds && ledger.sweep != Some(invocation()) {
+            ledger.changed_at = now;
         }
         (holds, all_seen_at)
     }

@@ -1,4 +1,4 @@
-//! What invokes the functions, as template.yaml wires it: the stream and the queues.
+//! What invokes the functions, as template.yaml wires it: the stream, the queues and the schedule.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,12 +15,13 @@ use super::stack::Stack;
 use crate::faults::Fault;
 use crate::spans::seconds;
 use crate::template::TEMPLATE;
-use crate::world::World;
+use crate::world::{World, invocation};
 
 pub fn connect_triggers(stack: &Arc<Stack>) {
     for shard in 0..SHARDS {
         tokio::spawn(read_shard(stack.clone(), shard));
     }
+    tokio::spawn(sweep_each_minute(stack.clone()));
     let workers = stack.world().shape.workers;
     for (source, workers) in [
         (Source::First, workers.first),
@@ -41,6 +42,36 @@ fn has_run_away(world: &World) -> bool {
     ledger.findings.require(is_within, "endless work", format_args!("over {limit} invocations"));
     !is_within
 }
+
+/// To keep a run cheap, most idle minutes are skipped. That can only make Hookwell's work harder.
+async fn sweep_each_minute(stack: Arc<Stack>) {
+    let world = stack.world();
+    let first = world.dice.millis(0..=59_999);
+    for minute in 0.. {
+        world.wait_until(first + seconds(60 * minute)).await;
+        let is_idle = {
+            let (ledger, now) = (world.ledger.lock(), world.now());
+            now > ledger.changed_at + seconds(240)
+                && !ledger.trouble.delays.touch(&(now..now))
+                && !ledger.shows_work()
+        };
+        if !is_idle || minute % 30 == 0 {
+            let sweep = async |worker: Worker| {
+                world.ledger.lock().sweep = Some(invocation());
+                world.note(format_args!("sweep"));
+                worker.sweep().await
+            };
+            stack.delivery.invoke(sweep).await;
+        }
+    }
+}
+
+/// Lets this compile with a `Worker` that has no `sweep`. One that has makes it dead code, to be deleted.
+trait WithoutSweep {
+    async fn sweep(&self) {}
+}
+
+impl WithoutSweep for Worker {}
 
 async fn read_shard(stack: Arc<Stack>, shard: usize) {
     let (world, shard) = (stack.world(), &stack.services.feed.shards[shard]);

@@ -25,10 +25,26 @@ pub struct Delivery {
     pub attempts: usize,
     pub last_error_code: Option<String>,
     pub redelivery_of: Option<String>,
+    pub held_by: Option<String>,
+    pub resolved_by: Option<String>,
 }
 
 impl Delivery {
     pub fn is_pending(&self) -> bool {
         self.status == "pending"
     }
+}
+
+/// An event of the tenant `_ops`.
+#[derive(Debug, Deserialize)]
+pub struct Alert {
+    pub event: String,
+    pub data: Subject,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Subject {
+    pub webhook_id: Option<String>,
+    pub delivery_id: Option<String>,
 }

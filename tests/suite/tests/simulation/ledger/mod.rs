@@ -8,9 +8,10 @@ mod tenant;
 mod trouble;
 mod webhook;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub use answers::{Delivery, Entry};
+pub use answers::{Alert, Delivery, Entry};
 pub use tenant::{Erasure, Event, Reading, Tenant};
 pub use trouble::Trouble;
 pub use webhook::{Change, Receiver, Request, Resend, ResendKind, Settings, Webhook};
@@ -24,12 +25,28 @@ pub struct Ledger {
     pub events: Vec<Event>,
     pub readings: Vec<Reading>,
     pub webhooks: Vec<Webhook>,
+    pub jobs: Vec<Job>,
+    /// The log of `_ops`, and how far it has been read.
+    pub alerts: Vec<Alert>,
+    pub alerts_read_to: u64,
+    /// How often each of the product's rare branches was taken.
+    pub marks: BTreeMap<String, usize>,
     pub trouble: Trouble,
     pub invocations: usize,
     pub running: usize,
-    /// When the table was last written.
+    /// When the table was last written, but by a sweep.
     pub changed_at: Duration,
+    /// The invocation of the latest sweep.
+    pub sweep: Option<usize>,
     pub findings: Findings,
+}
+
+pub struct Job {
+    pub id: String,
+    /// `None` for one that outlives any tenant.
+    pub tenant: Option<usize>,
+    /// As the API last showed it.
+    pub status: String,
 }
 
 impl Ledger {
@@ -44,9 +61,13 @@ impl Ledger {
 
     /// Whether the API, when last asked, showed anything that Hookwell has yet to finish.
     pub fn shows_work(&self) -> bool {
-        self.tenants
-            .iter()
-            .filter(|tenant| tenant.gone_at.is_none())
-            .any(|tenant| tenant.erasure.is_some() || tenant.deliveries.values().any(Delivery::is_pending))
+        let mut tenants = self.tenants.iter().filter(|tenant| tenant.gone_at.is_none());
+        tenants.any(|tenant| tenant.erasure.is_some() || tenant.deliveries.values().any(Delivery::is_pending))
+            || self.lasting_jobs().any(|job| job.status == "running")
+    }
+
+    /// All but those that went with their tenant.
+    pub fn lasting_jobs(&self) -> impl Iterator<Item = &Job> {
+        self.jobs.iter().filter(|job| job.tenant.is_none_or(|tenant| self.tenants[tenant].gone_at.is_none()))
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::answers::Delivery;
 use super::tenant::Event;
 use crate::spans::{NEVER, Span, Spans, overlap};
 
@@ -22,6 +23,8 @@ pub struct Webhook {
     pub requests: Vec<Request>,
     /// For each event, the place of its latest request.
     pub latest_request: BTreeMap<usize, usize>,
+    /// Its pending deliveries, as the observer saw them in passing.
+    pub glances: Vec<(Duration, Vec<Delivery>)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -30,6 +33,10 @@ pub enum Receiver {
     Healthy,
     /// It answers 200 just in time.
     Slow,
+    /// It answers 200 after this long.
+    Takes(Duration),
+    /// It fails each first attempt, and takes the retry.
+    Reluctant,
     Flaky,
     Dead,
     /// It is healthy from this time on.
@@ -50,6 +57,10 @@ pub struct Settings {
     pub colour: Option<&'static str>,
     pub ordered: bool,
     pub rate_limit: Option<usize>,
+    pub max_concurrency: Option<usize>,
+    pub paused: bool,
+    /// How often its URL has been changed.
+    pub moves: usize,
 }
 
 impl Settings {
@@ -73,8 +84,13 @@ pub struct Resend {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ResendKind {
-    Redeliver { seq: u64 },
+    Redeliver {
+        seq: u64,
+    },
+    /// With no `since`.
+    Recover,
     RecoverSinceStart,
+    Resume,
 }
 
 #[derive(Debug)]
