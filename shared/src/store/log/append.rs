@@ -8,10 +8,10 @@
 
 use futures_util::future::{join, join3};
 
+use super::chunks::{self, Chunks};
 use super::counter::{self, Numbers};
 use super::find::{self, Claim};
 use super::milestone;
-use super::payload::{self, Chunks};
 use super::slot::{self, Logged};
 use crate::domain::event::{Draft, Event};
 use crate::domain::idempotency::RequestKey;
@@ -123,7 +123,7 @@ async fn find_repeats<'a>(
             // A twin won the race, unless the claim is our own from a write that only seemed to fail.
             let winner = find::get_all(app, generation, &[earlier.seq]).await?.pop();
             if winner.is_some_and(|winner| winner.chunks != Some(chunks)) {
-                payload::discard(app, generation, chunks).await?;
+                chunks::discard(app, generation, chunks).await?;
             }
         }
         if earlier.fingerprint != entry.draft.fingerprint() {
@@ -159,7 +159,7 @@ async fn fill_slots(
 ) -> Result<()> {
     let count = entries.len();
     let stowing = entries.iter_mut().filter(|entry| entry.chunks.is_none()).map(|entry| async {
-        entry.chunks = Some(payload::stow(app, generation, &entry.draft.data).await?);
+        entry.chunks = Some(chunks::stow(app, generation, &entry.draft.data).await?);
         Ok(())
     });
     let stowing = table::concurrently(stowing.collect());
@@ -169,7 +169,7 @@ async fn fill_slots(
     if outcome.is_err() || numbers.is_err() {
         // The caller will try again with copies of its own, and erasing that event would miss these.
         let stowed = entries.iter().filter_map(|entry| entry.chunks.flatten());
-        let discarding = stowed.map(|chunks| payload::discard(app, generation, chunks));
+        let discarding = stowed.map(|chunks| chunks::discard(app, generation, chunks));
         table::concurrently(discarding.collect()).await.inspect_err(|error| app.report(error)).ok();
     }
     let numbers = numbers?;

@@ -4,6 +4,7 @@
 //! reader waits briefly at one and then seals it, and a publisher that finds its slot sealed takes a new number.
 
 mod append;
+mod chunks;
 mod counter;
 mod find;
 mod milestone;
@@ -12,9 +13,10 @@ mod read;
 mod slot;
 
 pub use append::{Receipt, append, append_once};
+pub use chunks::SETTLING_TIME;
 pub(super) use counter::restart_at;
 pub use counter::{close, latest};
 pub use find::{TIME_DISORDER, by_id, get, get_all, last_before, referred_to};
-pub use payload::{SETTLING_TIME, test_event, without_payload};
+pub use payload::{test_event, without_payload};
 pub use read::{Page, read, read_tagged};
 pub use slot::Logged;

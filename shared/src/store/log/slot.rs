@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::chunks::Chunks;
 use super::counter::Stamp;
-use super::payload::Chunks;
 use crate::domain::event::Event;
 use crate::domain::ids::{Generation, MAX_SEQ};
 use crate::json::is_default;

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::history::{DeliveryHistory, History};
 use super::timing::{BOUND, REACTION};
 use crate::findings::Findings;
-use crate::ledger::{Delivery, Settings};
-use crate::spans::{around, moment};
+use crate::ledger::{Delivery, Request, Settings};
+use crate::spans::{around, moment, seconds};
 
 pub fn holds_are_shown(history: &History, findings: &mut Findings) {
     let History { id, webhook, trouble, .. } = history;
@@ -55,8 +55,13 @@ fn may_be_held_so(history: &History, delivery: &Delivery, at: Duration) -> bool 
         Some("paused") => may_be(|settings| settings.paused),
         Some("order") => may_be(|settings| settings.ordered),
         Some("rate_limit") => {
-            may_be(|settings| settings.rate_limit.or(settings.max_concurrency).is_some())
-                || history.health.maybe_held.touch(&so_far)
+            may_be(|settings| settings.rate_limit.is_some()) || history.health.maybe_held.touch(&so_far)
+        }
+        Some("concurrency") => {
+            let was_slow = |one: &Request| one.during.start + seconds(1) <= one.during.end.min(at);
+            may_be(|settings| settings.max_concurrency.is_some())
+                || history.webhook.requests.iter().any(was_slow)
+                || !history.trouble.is_none()
         }
         Some("receiver_down") => history.health.maybe_down.touch(&so_far),
         Some(_) => false,

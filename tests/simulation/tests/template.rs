@@ -30,7 +30,7 @@ pub static TEMPLATE: LazyLock<Template> = LazyLock::new(|| Template {
 
 /// The first `field` after `section`.
 fn figure(section: &str, field: &str) -> usize {
-    let template = include_str!("../../../../template.yaml");
+    let template = include_str!("../../../template.yaml");
     let (_, rest) = template.split_once(&format!("{section}:\n")).expect(section);
     let (_, rest) = rest.split_once(&format!(" {field}: ")).expect(field);
     rest.split_whitespace().next().unwrap().parse().expect(field)
