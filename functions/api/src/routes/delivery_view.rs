@@ -33,6 +33,12 @@ pub struct DeliveryView {
     /// What keeps a pending delivery from going.
     #[serde(skip_serializing_if = "Option::is_none")]
     held_by: Option<HeldBy>,
+    /// With `heldBy: "order"`, the delivery that has to end first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(format = "uuid")]
+    waiting_for: Option<String>,
+    /// A request has begun and not yet ended.
+    under_way: bool,
     /// For a failure, the delivery that later brought its event to the webhook.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(format = "uuid")]
@@ -113,9 +119,14 @@ impl DeliveryView {
             let next = delivery
                 .scheduled_at()
                 .map_or(delivery.key.created_at, |at| if is_released { at.min(app.now()) } else { at });
+            let held_by = holds.and_then(|holds| holds.on(app, delivery));
+            let first =
+                holds.and_then(|holds| holds.first).filter(|_| matches!(held_by, Some(HeldBy::Order)));
             Self {
                 next_attempt_at: delivery.is_pending().then(|| next.to_string()),
-                held_by: holds.and_then(|holds| holds.on(app, delivery)),
+                held_by,
+                waiting_for: first.map(|key| key.id(tenant.generation).to_string()),
+                under_way: deliveries::claimed_until(app, delivery).is_some(),
                 resolved_by: resolved_by.map(|key| key.id(tenant.generation).to_string()),
                 ..Self::of(tenant.generation, delivery)
             }
@@ -140,6 +151,8 @@ impl DeliveryView {
             attempts: delivery.attempts.len(),
             next_attempt_at: None,
             held_by: None,
+            waiting_for: None,
+            under_way: false,
             resolved_by: None,
             last_status_code: last.and_then(|last| last.status),
             last_error,

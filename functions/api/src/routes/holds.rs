@@ -29,7 +29,7 @@ pub struct Holds {
     state: WebhookState,
     conditions: Conditions,
     /// Of an ordered webhook, the delivery that the others wait for.
-    first: Option<DeliveryKey>,
+    pub first: Option<DeliveryKey>,
 }
 
 impl Holds {
