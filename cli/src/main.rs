@@ -3,6 +3,7 @@
 mod api;
 mod commands;
 mod input;
+mod job;
 mod logging;
 mod logins;
 mod output;
@@ -16,7 +17,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use commands::{
-    access, catalog, demo, events, listen, login, profiles, repair, serve, smoke, tenants, verify, webhooks,
+    access, catalog, demo, events, jobs, listen, login, profiles, repair, serve, smoke, tenants, verify,
+    webhooks,
 };
 use session::ClientFlags;
 
@@ -74,6 +76,9 @@ enum Command {
     Tenants(tenants::Command),
     /// Restart deliveries that were lost to an outage, a purged queue or a restored backup
     Repair(repair::Repair),
+    /// Follow work that goes on in the background
+    #[command(subcommand)]
+    Jobs(jobs::Command),
     /// Check a server end to end, and name the stage that fails
     Smoke(smoke::Smoke),
     /// Print a completion script for a shell
@@ -119,6 +124,7 @@ async fn run(Cli { command, client }: Cli) -> Result<()> {
         Command::Portal(portal) => portal.run(&client.connect()?).await,
         Command::Tenants(command) => command.run(&client.connect()?).await,
         Command::Repair(repair) => repair.run(&client.connect()?).await,
+        Command::Jobs(command) => command.run(&client.connect()?).await,
         Command::Smoke(smoke) => smoke.run(&client.connect()?).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -4,6 +4,8 @@ use anyhow::{Result, ensure};
 use clap::Subcommand;
 
 use crate::api::Object;
+use crate::job;
+use crate::output::count;
 use crate::session::{Paging, Session};
 
 #[derive(Subcommand)]
@@ -34,6 +36,9 @@ pub enum Command {
         /// Confirm; erasing cannot be undone
         #[arg(long)]
         yes: bool,
+        /// Wait until all of it is deleted, which with --drain can take as long as a retry schedule
+        #[arg(long)]
+        wait: bool,
     },
 }
 
@@ -50,13 +55,15 @@ impl Command {
                 let settings = Object::default().with("name", name).with("profile", profile);
                 session.show(session.api.tenant(&id).put(&settings.with("startSeq", start_seq))).await
             }
-            Self::Delete { id, drain, yes } => {
+            Self::Delete { id, drain, yes, wait } => {
                 ensure!(
                     yes,
                     "this erases {id} with all its events, webhooks and tokens; add --yes to go ahead"
                 );
                 let request = session.api.tenant(&id).delete().query("drain", drain.then_some(true));
-                session.confirm(request, format!("Erasing {id}.")).await
+                let doing = format!("Erasing {id}{}", if drain { " once it has drained" } else { "" });
+                let done = |found| format!("Erased {id}, with {}.", count(found, "event"));
+                job::run(session, request, &session.api, wait, &doing, done).await
             }
         }
     }

@@ -66,10 +66,13 @@ pub fn one_line(document: &str) -> Cow<'_, str> {
     }
 }
 
-/// `1 event`, `2 events`.
+/// `1 event`, `2 events`, `3 deliveries`.
 pub fn count(number: impl Display, noun: &str) -> String {
-    let number = number.to_string();
-    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+    match (number.to_string(), noun.strip_suffix("ry")) {
+        (number, _) if number == "1" => format!("1 {noun}"),
+        (number, Some(stem)) => format!("{number} {stem}ries"),
+        (number, None) => format!("{number} {noun}s"),
+    }
 }
 
 /// The first `limit` characters, with a mark if there were more.

@@ -9,5 +9,6 @@ mod import;
 mod migration;
 mod mock;
 mod operating;
+mod outages;
 mod signatures;
 mod webhooks;

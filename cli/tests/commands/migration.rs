@@ -16,7 +16,7 @@ fn a_rerun_makes_no_duplicates_and_changes_no_secret() {
     let file = lines(&[
         json!({ "tenant": "acme", "url": receiver.url, "events": ["a"] }),
         json!({ "tenant": "acme", "url": receiver.url, "events": ["b"], "secret": WHSEC }),
-        json!({ "tenant": 42, "id": 7.0, "timeoutSeconds": "5", "rateLimit": 2.0, "url": receiver.url, "secret": WHSEC }),
+        json!({ "tenant": 42, "id": 7.0, "timeoutSeconds": "5", "rateLimit": 2.0, "maxConcurrency": "3", "url": receiver.url, "secret": WHSEC }),
     ]);
     user.save("webhooks", &file);
     let dry = user.run("webhooks import webhooks --dry-run");
@@ -35,6 +35,7 @@ fn a_rerun_makes_no_duplicates_and_changes_no_secret() {
     assert_eq!(user.items("webhooks list").len(), 2);
     let from_spreadsheet = user.json("webhooks show 7 --tenant 42");
     assert_eq!([&from_spreadsheet["timeoutSeconds"], &from_spreadsheet["rateLimit"]], [5, 2]);
+    assert_eq!(from_spreadsheet["maxConcurrency"], 3);
 
     user.ok("events publish a");
     receiver.request(1).save(&user);
@@ -48,7 +49,7 @@ fn an_export_recreates_every_tenants_webhooks_on_another_server() {
         (0..105).map(|n| json!({ "tenant": format!("t{n}"), "url": receiver.url })).collect();
     webhooks.extend([
         json!({ "tenant": "_ops", "id": "pager", "url": receiver.url, "profile": "standard-ed25519" }),
-        json!({ "tenant": "acme", "id": "weave", "url": receiver.url, "profile": "weave" }),
+        json!({ "tenant": "acme", "id": "weave", "url": receiver.url, "profile": "weave", "paused": true, "maxConcurrency": 4 }),
         json!({
             "tenant": "globex", "id": "tuned", "url": receiver.url, "profile": "polpo", "name": "Zoë", "active": false,
             "events": [], "retry": { "delaysSeconds": [1] }, "timeoutSeconds": 3, "ordered": true, "rateLimit": 2,

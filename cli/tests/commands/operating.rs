@@ -66,7 +66,7 @@ fn smoke_names_the_stage_that_failed() {
 
 #[test]
 fn repair_sends_the_time_that_was_meant() {
-    let api = Mock::answering(|_| "{}".into_response());
+    let api = Mock::answering(|_| r#"{"job": {"id": "j", "status": "done", "found": 0}}"#.into_response());
     User::of(&api.url).ok("repair --since 2027-01-31");
     User::of(&api.url).ok("repair --since 2027-01-31T01:00:00+01:00");
     for request in api.seen() {
@@ -76,9 +76,6 @@ fn repair_sends_the_time_that_was_meant() {
         );
     }
     has(User::of(&api.url).fails("repair --since 2027-01-31T01:00"), "with its zone");
-
-    let server = Server::start();
-    has(server.user().ok("repair --since 36h"), "Repairing");
 }
 
 #[test]

@@ -70,14 +70,17 @@ fn update_changes_only_what_is_named_and_delete_drops_the_record() {
     let (server, receiver) = (Server::start(), Mock::accepting());
     let user = server.user();
     user.ok(&format!("webhooks register --url {} --id other --no-record", receiver.url));
-    user.ok(&format!("webhooks register --url {} --name Billing --rate-limit 5", receiver.url));
+    user.ok(&format!(
+        "webhooks register --url {} --name Billing --rate-limit 5 --max-concurrency 3",
+        receiver.url
+    ));
     has(user.fails("webhooks update"), "nothing to change");
 
     let flags = r#"--events a --retry 5s,2m --timeout 9 --ordered --filter {"/a":1} --disable-after never"#;
     let changed = user.json(&format!("webhooks update {flags} --active false --reset rateLimit"));
     let expected = json!({
         "name": "Billing", "events": ["a"], "timeoutSeconds": 9, "ordered": true, "filter": { "/a": 1 },
-        "disableAfterSeconds": null, "active": false, "rateLimit": null,
+        "disableAfterSeconds": null, "active": false, "rateLimit": null, "maxConcurrency": 3,
     });
     expected
         .as_object()
@@ -86,6 +89,8 @@ fn update_changes_only_what_is_named_and_delete_drops_the_record() {
         .for_each(|(name, value)| assert_eq!(&changed[name], value, "{name}"));
     assert_eq!(changed["retry"]["delaysSeconds"], json!([5, 120]));
     has(user.read(".hookwell.json"), "\"a\"");
+    assert_eq!(user.json("webhooks update --reset maxConcurrency")["maxConcurrency"], Value::Null);
+    has(user.fails("webhooks update --max-concurrency 257"), "maxConcurrency");
 
     user.ok("webhooks delete other");
     assert!(user.path(".hookwell.json").exists());

@@ -9,7 +9,6 @@ use serde::Deserialize;
 use super::Which;
 use crate::api::{Answer, Api, Object, last_result, wait_for};
 use crate::input::json_argument;
-use crate::input::values::{Position, position};
 use crate::output;
 use crate::project::Project;
 use crate::session::{Paging, Session};
@@ -27,6 +26,9 @@ pub struct List {
     /// Only those with this status
     #[arg(long, value_parser = ["pending", "delivered", "failed"])]
     status: Option<String>,
+    /// Only the failures whose event has not reached the webhook since
+    #[arg(long)]
+    unresolved: bool,
     /// Only those of this event
     #[arg(long, value_name = "ID")]
     event_id: Option<String>,
@@ -49,20 +51,13 @@ pub struct Test {
     no_wait: bool,
 }
 
-#[derive(Args)]
-pub struct Recover {
-    #[command(flatten)]
-    which: Which,
-    /// Start after this seq, time, day, or duration ago such as 6h
-    #[arg(long, value_name = "SEQ|TIME", value_parser = position)]
-    since: Position,
-    /// Stop here [default: the end of the log]
-    #[arg(long, value_name = "SEQ|TIME", value_parser = position)]
-    until: Option<Position>,
-}
-
 impl List {
     pub async fn run(self, session: &Session) -> Result<()> {
+        let status = self.status.or(self.unresolved.then(|| "failed".to_owned()));
+        ensure!(
+            !self.unresolved || status.as_deref() == Some("failed"),
+            "--unresolved lists failures, so leave out --status"
+        );
         let tenant = session.tenant_id().await?;
         let webhook = match self.webhook {
             None if !self.all_webhooks => {
@@ -77,9 +72,11 @@ impl List {
             ("SEQ", "seq"),
             ("EVENT", "event"),
             ("STATUS", "status"),
+            ("HELD BY", "heldBy"),
             ("ATTEMPTS", "attempts"),
             ("CODE", "lastStatusCode"),
             ("CREATED", "createdAt"),
+            ("RESOLVED BY", "resolvedBy"),
             ("ERROR", "lastError"),
         ];
         let tenant = session.api.tenant(&tenant);
@@ -89,7 +86,8 @@ impl List {
             None => columns.insert(1, ("WEBHOOK", "webhookId")),
         }
         let request = tenant.at(["deliveries"]).get().query("webhookId", webhook);
-        let request = request.query("status", self.status).query("eventId", self.event_id);
+        let request = request.query("status", status).query("eventId", self.event_id);
+        let request = request.query("resolved", self.unresolved.then_some(false));
         session.list(request, self.paging, &columns, "No deliveries.").await
     }
 }
@@ -100,7 +98,7 @@ impl Test {
         let test = Object::default().with("event", self.event).with("data", data);
         let webhook = self.which.find(session).await?;
         let answer = webhook.api.at(["test"]).post(&test).send().await?;
-        let id = delivery_id(&answer)?;
+        let id = queued(&answer)?.text("id");
         if self.no_wait || session.json {
             return session.report(&answer, |_| output::line(format_args!("Queued test delivery {id}.")));
         }
@@ -112,17 +110,6 @@ impl Test {
         let result = last_result(&delivery);
         ensure!(delivery.text("status") == "delivered", "the test failed: {result}; {details}");
         output::line(format_args!("Test delivery {id} was delivered: {result}."))
-    }
-}
-
-impl Recover {
-    pub async fn run(self, session: &Session) -> Result<()> {
-        let webhook = self.which.find(session).await?;
-        let range = Object::default().with("since", Some(self.since)).with("until", self.until);
-        let since = range.text("since");
-        let done =
-            format!("Recovering {} since {since}; `hookwell webhooks deliveries` shows how far.", webhook.id);
-        session.confirm(webhook.api.at(["recover"]).post(&range), done).await
     }
 }
 
@@ -139,24 +126,60 @@ pub async fn attempts(session: &Session, id: &str) -> Result<()> {
     })
 }
 
+pub async fn retry(session: &Session, id: &str) -> Result<()> {
+    let status = delivery(session, id).await?.get().object().await?.text("status");
+    ensure!(
+        status == "pending",
+        "this delivery has ended as {status}; `hookwell webhooks replay {id}` sends its event again"
+    );
+    replay(session, id).await
+}
+
 pub async fn replay(session: &Session, id: &str) -> Result<()> {
     let answer = delivery(session, id).await?.at(["redeliver"]).post(&Object::default()).send().await?;
-    session.report(&answer, |_| output::line(format_args!("Queued again as {}.", delivery_id(&answer)?)))
+    session.report(&answer, |_| {
+        let queued = queued(&answer)?;
+        let queued_id = queued.text("id");
+        if !queued_id.eq_ignore_ascii_case(id.trim()) {
+            output::line(format_args!("Queued again as {queued_id}."))?;
+        } else if queued.get("underWay") == Some(true) {
+            output::line(format_args!("A request for {queued_id} is already under way."))?;
+        } else {
+            output::line(format_args!("{queued_id} is due now."))?;
+        }
+        hold(&queued).map_or(Ok(()), |hold| output::line(format_args!("It waits {hold}.")))
+    })
+}
+
+/// What a delivery that is due still waits for.
+fn hold(delivery: &Object) -> Option<String> {
+    Some(match (delivery.text("heldBy").as_str(), delivery.get::<String>("waitingFor")) {
+        ("paused", _) => "until the webhook is resumed".to_owned(),
+        ("order", Some(first)) => format!("behind {first}, since the webhook is ordered"),
+        ("order", None) => "behind earlier events, since the webhook is ordered".to_owned(),
+        ("rate_limit", _) => "for the webhook's rate limit, or the end of a 429's Retry-After".to_owned(),
+        _ => return None,
+    })
 }
 
 pub async fn cancel(session: &Session, id: &str) -> Result<()> {
-    let request = delivery(session, id).await?.at(["cancel"]).post(&Object::default());
-    session.confirm(request, format!("Cancelled {id}.")).await
+    let answer = delivery(session, id).await?.at(["cancel"]).post(&Object::default()).send().await?;
+    session.report(&answer, |delivery| match delivery.text("status").as_str() {
+        "pending" => output::line(format_args!(
+            "A request for {id} is under way. Unless that succeeds, the delivery is cancelled."
+        )),
+        _ => output::line(format_args!("Cancelled {id}.")),
+    })
 }
 
 async fn delivery(session: &Session, id: &str) -> Result<Api> {
     Ok(session.tenant().await?.at(["deliveries", id]))
 }
 
-fn delivery_id(answer: &Answer) -> Result<String> {
+fn queued(answer: &Answer) -> Result<Object> {
     #[derive(Deserialize)]
     struct Queued {
         delivery: Object,
     }
-    Ok(answer.parse::<Queued>()?.delivery.text("id"))
+    Ok(answer.parse::<Queued>()?.delivery)
 }

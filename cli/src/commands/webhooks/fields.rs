@@ -38,13 +38,16 @@ pub struct Fields {
     /// At most this many requests a second
     #[arg(long, value_name = "N")]
     rate_limit: Option<u32>,
+    /// At most this many requests at once, up to 256 [default: as many as it needs to keep up]
+    #[arg(long, value_name = "N")]
+    max_concurrency: Option<u32>,
     /// Only payloads that match, such as '{"/currency":["eur","usd"]}'
     #[arg(long, value_name = "JSON|@FILE")]
     filter: Option<String>,
     /// Disable after failing for this long, or "never"
     #[arg(long, value_name = "DURATION", value_parser = seconds_or_never)]
     disable_after: Option<Value>,
-    /// Whether it receives anything
+    /// Whether it receives anything; to hold its events instead, use `webhooks pause`
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     active: Option<bool>,
 }
@@ -70,6 +73,7 @@ impl Fields {
             .with("timeoutSeconds", self.timeout)
             .with("ordered", self.ordered)
             .with("rateLimit", self.rate_limit)
+            .with("maxConcurrency", self.max_concurrency)
             .with("filter", self.filter.map(|filter| json_argument("--filter", &filter)).transpose()?)
             .with("disableAfterSeconds", self.disable_after)
             .with("active", self.active))

@@ -185,7 +185,7 @@ impl Parser {
         let tenant = tenant.context("tenant: put it on the line, or set HOOKWELL_TENANT or --tenant")?;
         tenant::check_id(&tenant)?;
         READ_ONLY.iter().for_each(|name| drop(fields.remove(name)));
-        for name in ["timeoutSeconds", "rateLimit", "disableAfterSeconds"] {
+        for name in ["timeoutSeconds", "rateLimit", "maxConcurrency", "disableAfterSeconds"] {
             let number = fields.get(name).as_ref().and_then(whole_number);
             fields = fields.with(name, number);
         }

@@ -44,8 +44,17 @@ pub struct Update {
     reset: Vec<String>,
 }
 
-const RESETTABLE: [&str; 8] =
-    ["name", "events", "headers", "retry", "timeoutSeconds", "ordered", "rateLimit", "filter"];
+const RESETTABLE: [&str; 9] = [
+    "name",
+    "events",
+    "headers",
+    "retry",
+    "timeoutSeconds",
+    "ordered",
+    "rateLimit",
+    "maxConcurrency",
+    "filter",
+];
 
 #[derive(Args)]
 pub struct Rotate {
@@ -128,7 +137,9 @@ pub async fn list(session: &Session, paging: Paging) -> Result<()> {
         ("URL", "url"),
         ("EVENTS", "events"),
         ("PROFILE", "profile"),
-        ("ACTIVE", "active"),
+        ("STATE", "state"),
+        ("WAITING", "waiting"),
+        ("OLDEST WAITING", "oldestWaitingAt"),
         ("FAILING SINCE", "failingSince"),
         ("NAME", "name"),
     ];

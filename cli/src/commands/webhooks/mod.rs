@@ -5,6 +5,7 @@ mod export;
 mod fields;
 mod import;
 mod manage;
+mod outage;
 mod turns;
 
 use anyhow::{Context, Result, ensure};
@@ -18,8 +19,17 @@ use crate::session::{Paging, Session};
 const REQUESTS_IN_FLIGHT: usize = 16;
 
 /// Fields that the API shows but does not take.
-const READ_ONLY: [&str; 6] =
-    ["disabledReason", "secretSet", "publicKey", "failingSince", "createdAt", "updatedAt"];
+const READ_ONLY: [&str; 9] = [
+    "state",
+    "waiting",
+    "oldestWaitingAt",
+    "disabledReason",
+    "secretSet",
+    "publicKey",
+    "failingSince",
+    "createdAt",
+    "updatedAt",
+];
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -42,13 +52,19 @@ pub enum Command {
     Deliveries(deliveries::List),
     /// Show a delivery with each attempt and response
     Attempts { delivery: String },
-    /// Send a delivery's event again
+    /// Make a pending delivery's next attempt now
+    Retry { delivery: String },
+    /// Send a delivery's event again; a pending one is retried instead
     #[command(alias = "redeliver")]
     Replay { delivery: String },
     /// Fail a pending delivery, which frees an ordered webhook
     Cancel { delivery: String },
-    /// Send every event in a range that failed or was never sent
-    Recover(deliveries::Recover),
+    /// Hold a webhook's deliveries until it is resumed
+    Pause(Which),
+    /// End a pause or a disabling, and send all that the webhook is owed
+    Resume(outage::Resume),
+    /// Send now what waits for a retry, what failed and, with --since, what was never sent
+    Recover(outage::Recover),
     /// Create or replace webhooks from a JSON Lines file; a rerun makes no duplicates
     Import(import::Import),
     /// Write every tenant's webhooks as JSON Lines, without their secrets
@@ -67,8 +83,11 @@ impl Command {
             Self::Test(test) => test.run(session).await,
             Self::Deliveries(list) => list.run(session).await,
             Self::Attempts { delivery } => deliveries::attempts(session, &delivery).await,
+            Self::Retry { delivery } => deliveries::retry(session, &delivery).await,
             Self::Replay { delivery } => deliveries::replay(session, &delivery).await,
             Self::Cancel { delivery } => deliveries::cancel(session, &delivery).await,
+            Self::Pause(which) => outage::pause(session, which).await,
+            Self::Resume(resume) => resume.run(session).await,
             Self::Recover(recover) => recover.run(session).await,
             Self::Import(import) => import.run(session).await,
             Self::Export(export) => export.run(session).await,
