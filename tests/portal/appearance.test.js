@@ -20,7 +20,7 @@ const open = await startBrowser();
 const EVENT = `long.${"w".repeat(120)}`;
 const payload = { [HOSTILE]: HOSTILE };
 const tenant = await newTenant();
-tenant.answer = () => [500, HOSTILE];
+tenant.answer = () => [302, HOSTILE, { location: HOSTILE }];
 await api("PUT", `tenants/${tenant.id}`, { name: HOSTILE });
 await api("PUT", `events/catalog/${EVENT}`, {
   description: HOSTILE,
@@ -33,9 +33,11 @@ await tenant.webhook({
   events: [EVENT],
   filter: { "/note": HOSTILE },
   headers: { "X-&amp'": "<b>masked on reading</b>" },
-  retry: { delaysSeconds: [3600] },
+  retry: { delaysSeconds: Array(3).fill(3600) },
+  ordered: true,
 });
-await tenant.publish(EVENT, JSON.stringify({ ...payload, note: HOSTILE }), { eventId: HOSTILE });
+for (const eventId of [HOSTILE, "behind"])
+  await tenant.publish(EVENT, JSON.stringify({ ...payload, note: HOSTILE }), { eventId });
 await tenant.attempted(1);
 
 /** Visits every page and dialog as an operator, and calls `inspect` at each. */
@@ -60,7 +62,8 @@ async function tour(page, inspect) {
   for (const [button, text] of [
     ["Verify signatures", "createHmac"],
     ["Send test", "Event type"],
-    ["Recover missed events", "Since"],
+    ["Recover missed events", "will be sent"],
+    ["Resume", "still failing"],
     ["Delete", "cannot be undone"],
   ]) {
     await press(page, button);
@@ -70,7 +73,7 @@ async function tour(page, inspect) {
   }
   await follow(page, "Deliveries");
   await stop("deliveries", "Deliveries");
-  await follow(page, EVENT);
+  await follow(page, "an earlier delivery");
   await stop("delivery", "Attempts");
   assert.equal(await page.locator("details pre").first().textContent(), HOSTILE);
   await follow(page, "Events");

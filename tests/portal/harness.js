@@ -75,9 +75,9 @@ export async function startServer(flags = []) {
       answer: () => [200, "ok"],
       url: await listen(async (request, response) => {
         const arrival = { path: request.url, headers: request.headers, body: await buffer(request) };
-        const [status, text] = tenant.answer(arrival);
         tenant.received.push(arrival);
-        response.writeHead(status).end(text);
+        const [status, text, headers] = await tenant.answer(arrival);
+        response.writeHead(status, headers).end(text);
       }),
       webhook: (fields) => call("POST", "webhooks", { url: `${tenant.url}/hook`, events: ["*"], ...fields }),
       publish: (event, data = "{}", fields = {}) =>

@@ -89,32 +89,6 @@ test("a failing delivery shows its response and next retry, and can be cancelled
   assert.equal(tenant.received.length, 2);
 });
 
-test("a disabled webhook says why, and recovers what it missed once enabled", async () => {
-  const tenant = await newTenant();
-  tenant.answer = () => [410];
-  await tenant.webhook({ name: "Orders" });
-  await tenant.publish("order.paid", "{}", { eventId: "refused" });
-  await eventually(async () => !(await tenant.call("GET", "webhooks")).items[0].active);
-  await tenant.publish("order.paid", "{}", { eventId: "missed" });
-  const page = await open(await tenant.link());
-  await shows(page, "Disabled");
-  await follow(page, "Orders");
-  await shows(page.locator(".banner"), "410 Gone");
-  tenant.answer = () => [200];
-  await press(page, "Enable");
-  await press(page, "Recover missed events");
-  await page.getByLabel("Since").fill("2020-01-01T09:00");
-  await confirm(page, "Recover");
-  assert.equal(page.changes.at(-1), 'POST {"since":"2020-01-01T00:00:00.000Z"}', "the browser is in Tokyo");
-  await eventually(() => tenant.received.length >= 3);
-  const ids = tenant.received.slice(1).map(({ headers }) => headers["webhook-id"]);
-  assert.deepEqual(ids.sort(), ["missed", "refused"]);
-  await eventually(async () => {
-    await press(page, "Refresh");
-    return page.getByRole("img", { name: "2 delivered" }).isVisible();
-  });
-});
-
 test("a payload keeps its digits, key order and escapes, on screen and when copied", async () => {
   const data = String.raw`{"z":1, "2":2.50,"1":9007199254740993123,"data":[1E400,{ },"\u00e9 🦀 \"}:,\\"],"z":-0}`;
   const formatted = String.raw`{

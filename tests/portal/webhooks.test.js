@@ -80,10 +80,11 @@ test("every advanced field reaches the server, and a secret of one's own is not 
   await box(page, "Retry after").fill("30, 5 min; 1.5H");
   await box(page, "Timeout in seconds").fill("7");
   await box(page, "Requests a second").fill("20");
+  await box(page, "Requests at once").fill("4");
   await box(page, "Order").selectOption("true");
   await box(page, "Disable after failing for").fill("1d 12h");
   await confirm(page, "Add webhook");
-  await shows(page, "This webhook is paused");
+  await shows(page, "This webhook is inactive");
   await shows(page, '{"/id":9007199254740993}');
   assert.ok(!(await page.content()).includes(secret));
   const [stored] = (await tenant.call("GET", "webhooks")).items;
@@ -92,10 +93,11 @@ test("every advanced field reaches the server, and a secret of one's own is not 
       stored.retry.delaysSeconds,
       stored.timeoutSeconds,
       stored.rateLimit,
+      stored.maxConcurrency,
       stored.ordered,
       stored.disableAfterSeconds,
     ],
-    [[30, 300, 5400], 7, 20, true, 129_600],
+    [[30, 300, 5400], 7, 20, 4, true, 129_600],
   );
   assert.deepEqual(Object.values(stored.headers), ["****"]);
 });
@@ -206,7 +208,7 @@ test("pausing and deleting ask first", async () => {
   await press(page, "Pause");
   await confirm(page, "Pause");
   await shows(page, "This webhook is paused");
-  assert.equal((await stored()).active, false);
+  assert.equal((await stored()).state, "paused");
   await press(page, "Delete");
   await confirm(page, "Cancel");
   await stored();

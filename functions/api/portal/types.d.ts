@@ -25,7 +25,11 @@ export interface Webhook {
   id: string;
   url: string;
   name: string | null;
+  state: "healthy" | "failing" | "paused" | "inactive" | "disabled";
+  waiting: number;
+  oldestWaitingAt: string | null;
   active: boolean;
+  paused: boolean;
   disabledReason?: string;
   failingSince?: string;
   events: string[];
@@ -39,6 +43,7 @@ export interface Webhook {
   timeoutSeconds: number;
   ordered: boolean;
   rateLimit: number | null;
+  maxConcurrency: number | null;
   filter: JsonText;
   disableAfterSeconds: number | null;
   createdAt: string;
@@ -54,6 +59,10 @@ export interface Delivery {
   status: "pending" | "delivered" | "failed";
   attempts: number;
   nextAttemptAt: string | null;
+  underWay: boolean;
+  heldBy?: "paused" | "order" | "rate_limit" | "receiver_down" | "concurrency";
+  waitingFor?: string;
+  resolvedBy?: string;
   lastStatusCode?: number;
   lastError?: string;
   redeliveryOf?: string;
@@ -65,11 +74,19 @@ export interface Delivery {
 export interface Attempt {
   attempt: number;
   at: string;
+  url: string;
+  location?: string;
   statusCode?: number;
   responseBody?: string;
   error?: string;
   durationMs: number;
   requestHeaders?: Record<string, string>;
+}
+
+export interface Job {
+  id: string;
+  status: "running" | "done" | "failed";
+  found: number;
 }
 
 export interface LogEntry {

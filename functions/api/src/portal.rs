@@ -19,8 +19,10 @@ const ASSETS: &[(&str, &str)] = embed![
     "api.js",
     "forms/actions.js",
     "forms/event-picker.js",
+    "forms/outage.js",
     "forms/secret.js",
     "forms/webhook.js",
+    "jobs.js",
     "json.js",
     "logo.svg",
     "main.js",
@@ -29,6 +31,7 @@ const ASSETS: &[(&str, &str)] = embed![
     "pages/delivery.js",
     "pages/entry.js",
     "pages/events.js",
+    "pages/trouble.js",
     "pages/webhook.js",
     "pages/webhooks.js",
     "router.js",
@@ -43,6 +46,7 @@ const ASSETS: &[(&str, &str)] = embed![
     "ui/health.js",
     "ui/table.js",
     "ui/time.js",
+    "ui/waiting.js",
     "ui/widgets.js",
 ];
 

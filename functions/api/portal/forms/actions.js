@@ -1,13 +1,11 @@
-// What a customer can do to a webhook or a delivery, besides editing.
+// What a customer can do to a webhook or a delivery, besides editing it and seeing it through an outage.
 
 /** @import { Delivery, Webhook } from "../types.js" */
 import { call, catalog, own, post } from "../api.js";
 import { go, refresh } from "../router.js";
 import { formDialog } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
-import { field, input, select, toast } from "../ui/widgets.js";
-
-const DAY_MS = 86_400_000;
+import { field, select, toast } from "../ui/widgets.js";
 
 /** @param {{ delivery: Delivery }} answer */
 const follow = ({ delivery }) => go(`deliveries/${delivery.id}`);
@@ -33,23 +31,6 @@ export async function sendTest({ id }) {
   });
 }
 
-/** @param {Webhook} webhook @param {boolean} active */
-export async function setActive({ id }, active) {
-  const submit = () => call("PATCH", own(`webhooks/${id}`), JSON.stringify({ active }));
-  if (active) return submit().then(() => announce("Webhook enabled. Recover missed events to catch up."));
-  formDialog({
-    title: "Pause this webhook?",
-    verb: "Pause",
-    content: h(
-      "p",
-      {},
-      "It will receive nothing, and its pending deliveries will fail. You can recover them later.",
-    ),
-    submit,
-    done: () => announce("Webhook paused."),
-  });
-}
-
 /** @param {Webhook} webhook */
 export function deleteWebhook({ id, url }) {
   formDialog({
@@ -65,35 +46,17 @@ export function deleteWebhook({ id, url }) {
   });
 }
 
-/** As a datetime-local box wants it. @param {number} time */
-const localTime = (time) =>
-  new Date(time - new Date(time).getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
-
-/** @param {Webhook} webhook */
-export function recover({ id }) {
-  const since = input({ type: "datetime-local", required: true, value: localTime(Date.now() - DAY_MS) });
-  const until = input({ type: "datetime-local" });
-  /** @param {HTMLInputElement} box */
-  const instant = (box) => (box.value ? new Date(box.value).toISOString() : undefined);
-  formDialog({
-    title: "Recover missed events",
-    verb: "Recover",
-    content: [
-      h(
-        "p",
-        {},
-        "Sends every matching event that failed or was never sent. Delivered and pending ones are skipped.",
-      ),
-      field("Since", since, `In your time zone, ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`),
-      field("Until", until, "Optional. Left empty, it runs up to the present."),
-    ],
-    submit: () => post(own(`webhooks/${id}/recover`), { since: instant(since), until: instant(until) }),
-    done: () => announce("Recovery started. Refresh the deliveries to follow it."),
-  });
-}
-
 /** @param {Delivery} delivery */
 export const redeliver = ({ id }) => post(own(`deliveries/${id}/redeliver`)).then(follow);
+
+/** @param {Delivery} pending */
+export async function retryNow(pending) {
+  /** @type {{ delivery: Delivery }} */
+  const answer = await post(own(`deliveries/${pending.id}/redeliver`));
+  // It had ended meanwhile, so this is a new one.
+  if (answer.delivery.id !== pending.id) return follow(answer);
+  return announce(answer.delivery.heldBy ? "It will be sent as soon as its turn comes." : "Retrying now.");
+}
 
 /** @param {Delivery} delivery */
 export function cancelDelivery({ id }) {
@@ -103,6 +66,11 @@ export function cancelDelivery({ id }) {
     danger: true,
     content: h("p", {}, "It will be marked as failed. You can still redeliver it."),
     submit: () => post(own(`deliveries/${id}/cancel`)),
-    done: () => announce("Delivery cancelled."),
+    done: (/** @type {Delivery} */ { status }) =>
+      announce(
+        status === "pending"
+          ? "A request is under way. Unless it succeeds, the delivery is cancelled."
+          : "Delivery cancelled.",
+      ),
   });
 }

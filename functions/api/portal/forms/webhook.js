@@ -66,6 +66,9 @@ async function webhookFields(webhook) {
   const name = input({ value: webhook.name ?? "", placeholder: "Optional" });
   const secret = input({ placeholder: webhook.id ? "Unchanged" : "Generated for you" });
   const active = input({ type: "checkbox", checked: webhook.active ?? true });
+  const activeHint = active.checked
+    ? "An inactive webhook receives nothing. To hold its events instead, pause it."
+    : "Ticking this sends only new events. To get those that it has missed too, use Resume instead.";
   const events = eventPicker(types, webhook.events ?? ["*"]);
   const headers = headerRows(webhook.headers ?? {});
   const advanced = advancedFields(webhook, formats);
@@ -100,7 +103,7 @@ async function webhookFields(webhook) {
       field("Name", name),
       events.element,
       field("Signing secret", secret, "Fill this in only to use a secret of your own."),
-      field("Active", active, "An inactive webhook receives nothing."),
+      field("Active", active, activeHint),
       disclosure("Advanced", headers.element, advanced.content),
     ],
     /** @param {string[]} always Fields to send even if untouched. */
@@ -122,6 +125,7 @@ function advancedFields(webhook, formats) {
   const format = select(names.map((name) => [name, name || "Default"]));
   const timeout = number(webhook.timeoutSeconds, { max: "30", placeholder: "Default" });
   const rateLimit = number(webhook.rateLimit, { placeholder: "No limit" });
+  const maxConcurrency = number(webhook.maxConcurrency, { max: "256", placeholder: "As needed" });
   const retry = durations(webhook.retry?.delaysSeconds, "none");
   const disableAfter = input({
     value: limit ? duration(limit) : "",
@@ -150,14 +154,16 @@ function advancedFields(webhook, formats) {
         retry,
         "The waits between attempts, as in 30s, 5m, 2h. Write none for a single attempt.",
       ),
-      pair(field("Timeout in seconds", timeout), field("Requests a second", rateLimit)),
-      pair(field("Order", ordered), field("Disable after failing for", disableAfter, "As in 12h or 5d.")),
+      pair(field("Requests a second", rateLimit), field("Requests at once", maxConcurrency)),
+      pair(field("Timeout in seconds", timeout), field("Order", ordered)),
+      field("Disable after failing for", disableAfter, "As in 12h or 5d."),
       field("Format", format, "The shape and signature of requests. Your endpoint must expect the same."),
     ],
     readers: {
       profile: () => JSON.stringify(format.value),
       timeoutSeconds: () => JSON.stringify(timeout.value ? timeout.valueAsNumber : null),
       rateLimit: () => JSON.stringify(rateLimit.value ? rateLimit.valueAsNumber : null),
+      maxConcurrency: () => JSON.stringify(maxConcurrency.value ? maxConcurrency.valueAsNumber : null),
       ordered: () => ordered.value,
       retry() {
         const text = retry.value.trim();

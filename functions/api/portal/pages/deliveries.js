@@ -4,9 +4,10 @@
 import { allWebhooks, listPage, own } from "../api.js";
 import { href, remember } from "../router.js";
 import { h } from "../ui/dom.js";
-import { STATUS_OPTIONS, deliveryBadge } from "../ui/health.js";
+import { deliveryBadge } from "../ui/health.js";
 import { filterBar, pagedTable } from "../ui/table.js";
 import { relativeTime } from "../ui/time.js";
+import { deliveryLink, whyPending } from "../ui/waiting.js";
 import {
   badge,
   capitalised,
@@ -20,6 +21,14 @@ import {
 } from "../ui/widgets.js";
 import { titleOf } from "./webhooks.js";
 
+const STATUS_OPTIONS = [
+  ["", "Any status"],
+  ["delivered", "Delivered"],
+  ["pending", "Pending"],
+  ["unresolved", "Failed"],
+  ["failed", "Failed or resolved"],
+];
+
 /** @param {Delivery} delivery */
 export const originBadges = ({ seq, redeliveryOf }) => [
   seq === 0 && badge("neutral", "Test"),
@@ -27,10 +36,14 @@ export const originBadges = ({ seq, redeliveryOf }) => [
 ];
 
 /** @param {Delivery} delivery */
-function lastAnswer({ lastStatusCode, lastError, attempts, status, nextAttemptAt }) {
-  const answer = lastStatusCode ? `HTTP ${lastStatusCode}` : capitalised(lastError ?? "waiting");
-  const retry = status === "pending" && nextAttemptAt && [", next ", relativeTime(nextAttemptAt)];
-  return [h("span", { className: "line" }, answer), h("small", {}, counted(attempts, "attempt"), retry)];
+function lastAnswer(delivery) {
+  const { lastStatusCode, lastError = "", attempts, status, resolvedBy } = delivery;
+  const answer = lastStatusCode ? `HTTP ${lastStatusCode}` : capitalised(lastError);
+  const made = counted(attempts, "attempt");
+  if (status === "pending")
+    return [h("div", {}, whyPending(delivery)), attempts > 0 && h("small", {}, `${made} · ${answer}`)];
+  const resolution = resolvedBy && [", ", deliveryLink(resolvedBy, "delivered later")];
+  return [h("span", { className: "line" }, answer), h("small", {}, made, resolution)];
 }
 
 /**
@@ -40,7 +53,7 @@ function lastAnswer({ lastStatusCode, lastError, attempts, status, nextAttemptAt
  */
 export function deliveryHistory(query, { webhookId, eventId, webhooks = [] }) {
   const titles = new Map(webhooks.map((webhook) => [webhook.id, titleOf(webhook)]));
-  const status = select([["", "Any status"], ...STATUS_OPTIONS], query.get("status"));
+  const status = select(STATUS_OPTIONS, query.get("status"));
   const webhook = select([["", "All webhooks"], ...titles], query.get("webhookId"));
   const event = input({
     type: "search",
@@ -72,7 +85,9 @@ export function deliveryHistory(query, { webhookId, eventId, webhooks = [] }) {
     columns,
     load: (/** @type {string | undefined} */ before) =>
       listPage(own("deliveries"), {
-        status: filters.status,
+        ...(filters.status === "unresolved"
+          ? { status: "failed", resolved: "false" }
+          : { status: filters.status }),
         webhookId: webhookId ?? filters.webhookId,
         eventId: eventId ?? filters.eventId,
         limit: 20,

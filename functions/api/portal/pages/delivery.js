@@ -2,14 +2,17 @@
 
 /** @import { Attempt, Delivery, LogEntry, Page } from "../types.js" */
 import { get, ifMissing, mayChange, own } from "../api.js";
-import { cancelDelivery, redeliver } from "../forms/actions.js";
+import { cancelDelivery, redeliver, retryNow } from "../forms/actions.js";
+import { sleep } from "../jobs.js";
 import { href, refresh } from "../router.js";
 import { jsonViewer, textBlock } from "../ui/code.js";
 import { h } from "../ui/dom.js";
 import { deliveryBadge } from "../ui/health.js";
 import { exactTime, relativeTime } from "../ui/time.js";
+import { deliveryLink, whyPending } from "../ui/waiting.js";
 import {
   badge,
+  banner,
   button,
   capitalised,
   card,
@@ -39,9 +42,15 @@ export async function deliveryPage({ id, signal }) {
       status: [deliveryBadge(delivery), originBadges(delivery)],
       tools: mayChange() && [
         pending && button("Cancel delivery", () => cancelDelivery(delivery), { look: "danger" }),
-        button("Redeliver", () => redeliver(delivery), { look: "primary", sign: "refresh" }),
+        mainAction(delivery),
       ],
     }),
+    delivery.resolvedBy &&
+      banner("neutral", "This failure is resolved", [
+        "The event reached your endpoint in ",
+        deliveryLink(delivery.resolvedBy, "a later delivery"),
+        ". Redeliver would send it once more.",
+      ]),
     h("div", { className: "card" }, padded(summary(delivery))),
     h(
       "div",
@@ -56,23 +65,30 @@ export async function deliveryPage({ id, signal }) {
 }
 
 /** @param {Delivery} delivery */
-function summary({
-  id,
-  url,
-  webhookId,
-  eventId,
-  seq,
-  status,
-  createdAt,
-  nextAttemptAt,
-  lastError,
-  redeliveryOf,
-}) {
+function mainAction(delivery) {
+  const { status, attempts, underWay, heldBy, resolvedBy } = delivery;
+  if (status !== "pending")
+    return button("Redeliver", () => redeliver(delivery), {
+      look: resolvedBy ? undefined : "primary",
+      sign: "refresh",
+    });
+  // Asking would not bring these forward.
+  if (!attempts || underWay || (heldBy && heldBy !== "receiver_down")) return null;
+  return button("Retry now", () => retryNow(delivery), { look: "primary", sign: "refresh" });
+}
+
+/** @param {Delivery} delivery */
+function summary(delivery) {
+  const { id, url, webhookId, eventId, seq, status, createdAt, lastError, redeliveryOf } = delivery;
+  const { nextAttemptAt, heldBy, underWay } = delivery;
+  const planned = !heldBy && !underWay && nextAttemptAt && Date.parse(nextAttemptAt) > Date.now();
   /** @param {string} path @param {string} label */
   const link = (path, label) => h("a", { href: href(path) }, h("code", {}, label));
   return facts({
-    "Next attempt": status === "pending" &&
-      nextAttemptAt && [relativeTime(nextAttemptAt), muted(` · ${exactTime(nextAttemptAt)}`)],
+    Status: status === "pending" && [
+      whyPending(delivery),
+      planned && muted(` · ${exactTime(nextAttemptAt)}`),
+    ],
     "Last error": status !== "delivered" && lastError && capitalised(lastError),
     Webhook: link(`webhooks/${webhookId}`, url),
     "Event ID": seq ? link(`events/${seq}`, eventId) : h("code", {}, eventId),
@@ -83,7 +99,17 @@ function summary({
 }
 
 /** @param {Attempt} attempt */
-function attemptView({ attempt, at, statusCode = 0, responseBody, error, durationMs, requestHeaders }) {
+function attemptView({
+  attempt,
+  at,
+  url,
+  location,
+  statusCode = 0,
+  responseBody,
+  error,
+  durationMs,
+  requestHeaders,
+}) {
   const headers = Object.entries(requestHeaders ?? {}).map(([name, value]) => `${name}: ${value}`);
   return disclosure(
     [
@@ -95,19 +121,26 @@ function attemptView({ attempt, at, statusCode = 0, responseBody, error, duratio
       muted(`${durationMs} ms · `, relativeTime(at)),
     ],
     h("p", {}, !statusCode && error && [capitalised(error), h("br")], muted(exactTime(at))),
+    facts({
+      "Sent to": h("code", {}, url),
+      "Redirect to": location && h("code", {}, location),
+    }),
     statusCode > 0 && [h("h3", {}, "Response body"), responseBody ? textBlock(responseBody) : muted("Empty")],
     headers.length > 0 && [h("h3", {}, "Request headers"), textBlock(headers.join("\n"))],
   );
 }
 
+/** @param {Delivery} delivery */
+const progressOf = ({ status, attempts, underWay, heldBy, waitingFor }) =>
+  [status, attempts, underWay, heldBy, waitingFor].join();
+
 /** Asks less and less often, and not at all in a hidden tab. @param {Delivery} shown @param {AbortSignal} signal */
 async function refreshOnChange(shown, signal) {
   for (let waitMs = 300; !signal.aborted; waitMs = Math.min(waitMs * 1.5, 10_000)) {
-    await new Promise((resolve) => setTimeout(resolve, waitMs));
+    await sleep(waitMs);
     if (signal.aborted || document.hidden) continue;
     /** @type {Delivery} */
     const latest = await get(own(`deliveries/${shown.id}`)).catch(() => shown);
-    if (!signal.aborted && (latest.status !== shown.status || latest.attempts !== shown.attempts))
-      await refresh();
+    if (!signal.aborted && progressOf(latest) !== progressOf(shown)) await refresh();
   }
 }

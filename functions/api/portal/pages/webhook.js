@@ -2,26 +2,18 @@
 
 /** @import { Delivery, Page, Profile, Webhook } from "../types.js" */
 import { get, listPage, mayChange, own } from "../api.js";
-import { deleteWebhook, recover, sendTest, setActive } from "../forms/actions.js";
+import { deleteWebhook, sendTest } from "../forms/actions.js";
+import { pause, recover } from "../forms/outage.js";
 import { profileOf, rotateSecret, showVerification } from "../forms/secret.js";
 import { editWebhook } from "../forms/webhook.js";
 import { href } from "../router.js";
 import { h } from "../ui/dom.js";
 import { healthBadge, outcomeChart } from "../ui/health.js";
 import { duration, relativeTime } from "../ui/time.js";
-import {
-  actions,
-  banner,
-  button,
-  capitalised,
-  card,
-  counted,
-  facts,
-  muted,
-  padded,
-  pageHeader,
-} from "../ui/widgets.js";
+import { waitingCount } from "../ui/waiting.js";
+import { actions, button, card, counted, facts, muted, padded, pageHeader } from "../ui/widgets.js";
 import { deliveryHistory } from "./deliveries.js";
+import { trouble } from "./trouble.js";
 import { patternList, titleOf } from "./webhooks.js";
 
 /** @type {Page} */
@@ -34,11 +26,11 @@ export async function webhookPage({ id, query }) {
     listPage(own(`webhooks/${id}/deliveries`), { limit: 100 }),
     history.restart(),
   ]);
-  const maySend = mayChange() && webhook.active;
+  const mayRecover = mayChange() && webhook.active;
   const tools = mayChange() && [
-    maySend && button("Send test", () => sendTest(webhook), { sign: "send" }),
+    button("Send test", () => sendTest(webhook), { sign: "send" }),
     button("Edit", () => editWebhook(webhook)),
-    maySend && button("Pause", () => setActive(webhook, false)),
+    webhook.active && !webhook.paused && button("Pause", () => pause(webhook)),
     button("Delete", () => deleteWebhook(webhook), { look: "danger" }),
   ];
   const span = recent.length > 0 && muted(`Last ${counted(recent.length, "delivery", "deliveries")}`);
@@ -57,32 +49,24 @@ export async function webhookPage({ id, query }) {
     h(
       "div",
       { className: "columns" },
-      card("Health", padded(chart), span),
+      card("Health", padded(backlog(webhook), chart), span),
       card("Settings", settings(webhook, profile)),
     ),
-    card("Deliveries", history.element, maySend && button("Recover missed events", () => recover(webhook))),
+    card(
+      "Deliveries",
+      history.element,
+      mayRecover && button("Recover missed events", () => recover(webhook)),
+    ),
   ];
 }
 
-/** @param {Webhook} webhook @param {Delivery[]} recent */
-function trouble(webhook, recent) {
-  const { active, disabledReason, failingSince, disableAfterSeconds } = webhook;
-  if (!active) {
-    const enable = mayChange() && button("Enable", () => setActive(webhook, true));
-    const cure = "It receives nothing. Once it is enabled, the events that it missed can be recovered.";
-    if (!disabledReason) return banner("neutral", "This webhook is paused", cure, enable);
-    return banner("bad", "This webhook was disabled", `${capitalised(disabledReason)}. ${cure}`, enable);
-  }
-  if (!failingSince) return null;
-  const error = recent.find((delivery) => delivery.lastError)?.lastError;
-  const deadline = disableAfterSeconds && new Date(Date.parse(failingSince) + disableAfterSeconds * 1000);
-  return banner("warn", "Requests to this endpoint are failing", [
-    ["It began ", relativeTime(failingSince), ". "],
-    deadline && deadline > new Date()
-      ? ["Unless one succeeds, the webhook will be disabled ", relativeTime(deadline.toISOString()), ". "]
-      : null,
-    error && ["Latest error: ", h("bdi", {}, error)],
-  ]);
+/** @param {Webhook} webhook */
+function backlog(webhook) {
+  const { id, waiting, oldestWaitingAt } = webhook;
+  if (!oldestWaitingAt) return null;
+  const label = `${waitingCount(webhook).text} ${waiting === 1 ? "delivery is" : "deliveries are"} waiting`;
+  const link = h("a", { href: href("deliveries", { webhookId: id, status: "pending" }) }, label);
+  return h("p", {}, link, muted(" · the oldest began ", relativeTime(oldestWaitingAt)));
 }
 
 /** @param {Profile["retry"]} retry */
@@ -94,11 +78,12 @@ function schedule({ delaysSeconds, deadlineSeconds }) {
 
 /** @param {Webhook} webhook @param {Profile} profile */
 function settings(webhook, profile) {
-  const { retry, rateLimit, filter, publicKey } = webhook;
+  const { retry, rateLimit, maxConcurrency, filter, publicKey } = webhook;
   const sending = [
     `${webhook.timeoutSeconds}s timeout`,
     webhook.ordered && "in order",
     rateLimit && `at most ${rateLimit} a second`,
+    maxConcurrency && `at most ${maxConcurrency} at once`,
   ];
   return padded(
     facts({

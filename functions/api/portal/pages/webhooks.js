@@ -7,6 +7,7 @@ import { href } from "../router.js";
 import { fill, h } from "../ui/dom.js";
 import { healthBadge, outcomeStrip } from "../ui/health.js";
 import { table } from "../ui/table.js";
+import { waitingCount } from "../ui/waiting.js";
 import { button, emptyState, muted, pageHeader } from "../ui/widgets.js";
 
 /** @param {Webhook} webhook */
@@ -49,7 +50,10 @@ export async function webhooksPage() {
         h("a", { href: href(`webhooks/${webhook.id}`) }, h("bdi", {}, titleOf(webhook))),
         webhook.name && h("small", {}, webhook.url),
       ],
-      Status: healthBadge,
+      Status: (webhook) => [
+        healthBadge(webhook),
+        webhook.waiting > 0 && h("small", {}, `${waitingCount(webhook).text} waiting`),
+      ],
       Events: (webhook) => patternList(webhook.events, 2),
       "Recent deliveries": recentOutcomes,
     },

@@ -4,25 +4,34 @@
 import { fill, h, icon, newId } from "./dom.js";
 import { button, messageOf, whileBusy } from "./widgets.js";
 
+export const PAGE_LEFT = "page left";
+
 /**
  * @param {string} title
  * @param {(close: () => void) => Content} build
  * @param {string} [className] `wide`; `lasting` keeps it open when the page beneath changes.
+ * @returns {AbortSignal} Aborts when it closes, with the reason `PAGE_LEFT` if the visitor did not close it.
  */
 export function openDialog(title, build, className = "") {
   const heading = h("h2", { id: newId() }, title);
-  const dialog = h("dialog", { className, onclose: () => dialog.remove() });
+  const dialog = h("dialog", { className });
+  const life = new AbortController();
+  dialog.onclose = () => {
+    dialog.remove();
+    life.abort(dialog.returnValue || undefined);
+  };
   const close = () => dialog.close();
   const dismiss = button("Close", close, { look: "quiet", sign: "close", signOnly: true });
   dismiss.classList.add("dismiss");
   dialog.setAttribute("aria-labelledby", heading.id);
   document.body.append(fill(dialog, heading, build(close), dismiss));
   dialog.showModal();
+  return life.signal;
 }
 
 export function closeDialogs() {
   for (const dialog of document.querySelectorAll("dialog"))
-    if (!dialog.classList.contains("lasting")) dialog.close();
+    if (!dialog.classList.contains("lasting")) dialog.close(PAGE_LEFT);
 }
 
 /** Lasting ones too. */
@@ -82,5 +91,5 @@ export function formDialog({ title, wide, submit, done, ...parts }) {
         await done(result);
       },
     });
-  openDialog(title, build, wide ? "wide" : "");
+  return openDialog(title, build, wide ? "wide" : "");
 }

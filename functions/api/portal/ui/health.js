@@ -9,37 +9,58 @@ const OUTCOMES = /** @type {const} */ ({
   delivered: { label: "Delivered", tone: "good", sign: "check" },
   pending: { label: "Pending", tone: "warn", sign: "clock" },
   failed: { label: "Failed", tone: "bad", sign: "close" },
+  resolved: { label: "Resolved", tone: "neutral", sign: "check" },
 });
-const STATUSES = /** @type {Delivery["status"][]} */ (Object.keys(OUTCOMES));
+/** @typedef {keyof typeof OUTCOMES} Outcome */
+const STATES = /** @type {const} */ ({
+  healthy: { label: "Active", tone: "good", sign: "check" },
+  failing: { label: "Failing", tone: "warn", sign: "alert" },
+  paused: { label: "Paused", tone: "neutral", sign: "pause" },
+  inactive: { label: "Inactive", tone: "neutral", sign: "close" },
+  disabled: { label: "Disabled", tone: "bad", sign: "close" },
+});
 const COLUMNS = 30;
 const COLUMN_SECONDS = [1, 2, 10, 30, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, 86_400];
 
-export const STATUS_OPTIONS = STATUSES.map((status) => [status, OUTCOMES[status].label]);
+/** @param {Delivery} delivery @returns {Outcome} */
+const outcomeOf = ({ status, resolvedBy }) => (resolvedBy ? "resolved" : status);
 
 /** @param {Delivery} delivery */
-export function deliveryBadge({ status, attempts }) {
-  const { tone, label, sign } = OUTCOMES[status];
-  return badge(tone, status === "pending" && attempts ? "Retrying" : label, sign);
+export function deliveryBadge(delivery) {
+  if (delivery.underWay) return badge("warn", "Sending", "send");
+  const { tone, label, sign } = OUTCOMES[outcomeOf(delivery)];
+  return badge(tone, delivery.status === "pending" && delivery.attempts ? "Retrying" : label, sign);
 }
 
 /** @param {Webhook} webhook */
-export function healthBadge({ active, disabledReason, failingSince }) {
-  if (!active)
-    return disabledReason ? badge("bad", "Disabled", "close") : badge("neutral", "Paused", "pause");
-  return failingSince ? badge("warn", "Failing", "alert") : badge("good", "Active", "check");
+export function healthBadge({ state, failingSince }) {
+  // It counts as failing only after a minute of this.
+  if (state === "healthy" && failingSince) return badge("warn", "Retrying", "clock");
+  const { tone, label, sign } = STATES[state];
+  return badge(tone, label, sign);
 }
 
-/** @param {Delivery[]} deliveries @param {Delivery["status"]} status */
-const count = (deliveries, status) => deliveries.filter((delivery) => delivery.status === status).length;
+/** @param {Delivery[]} deliveries @param {Outcome} outcome */
+const count = (deliveries, outcome) =>
+  deliveries.filter((delivery) => outcomeOf(delivery) === outcome).length;
+
+/** Resolved failures are named only where there are any. @param {Delivery[]} deliveries */
+const outcomesOf = (deliveries) =>
+  /** @type {Outcome[]} */ (Object.keys(OUTCOMES)).filter(
+    (outcome) => outcome !== "resolved" || count(deliveries, outcome),
+  );
 
 /** @param {Delivery[]} deliveries */
-const tally = (deliveries) => STATUSES.map((status) => `${count(deliveries, status)} ${status}`).join(", ");
+const tally = (deliveries) =>
+  outcomesOf(deliveries)
+    .map((outcome) => `${count(deliveries, outcome)} ${outcome}`)
+    .join(", ");
 
 /** One mark for each delivery, the newest on the right. @param {Delivery[]} newestFirst */
 export function outcomeStrip(newestFirst) {
   if (!newestFirst.length) return muted("None yet");
   const label = `Last ${counted(newestFirst.length, "delivery", "deliveries")}: ${tally(newestFirst)}`;
-  const marks = newestFirst.map(({ status }) => h("i", { className: status })).reverse();
+  const marks = newestFirst.map((delivery) => h("i", { className: outcomeOf(delivery) })).reverse();
   return h("div", { className: "strip", role: "img", ariaLabel: label, title: label }, marks);
 }
 
@@ -55,16 +76,18 @@ export function outcomeChart(deliveries) {
   );
   const tallest = Math.max(...buckets.map((bucket) => bucket.length));
   const columns = buckets.map((bucket, column) => {
-    const segments = STATUSES.filter((status) => count(bucket, status)).map((status) => {
-      const segment = h("i", { className: status });
-      segment.style.height = `${(100 * count(bucket, status)) / tallest}%`;
-      return segment;
-    });
+    const segments = outcomesOf(bucket)
+      .filter((outcome) => count(bucket, outcome))
+      .map((outcome) => {
+        const segment = h("i", { className: outcome });
+        segment.style.height = `${(100 * count(bucket, outcome)) / tallest}%`;
+        return segment;
+      });
     return h("div", { title: `${exactTime((first + column) * step * 1000)}\n${tally(bucket)}` }, segments);
   });
-  const totals = STATUSES.map((status) => {
-    const legend = muted(h("i", { className: status }), OUTCOMES[status].label);
-    return h("div", {}, legend, h("strong", {}, `${count(deliveries, status)}`));
+  const totals = outcomesOf(deliveries).map((outcome) => {
+    const legend = muted(h("i", { className: outcome }), OUTCOMES[outcome].label);
+    return h("div", {}, legend, h("strong", {}, `${count(deliveries, outcome)}`));
   });
   const axis = [`${duration(step * COLUMNS)} ago`, `Each bar is ${duration(step)}`, "now"];
   return [
