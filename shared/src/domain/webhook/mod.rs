@@ -46,9 +46,9 @@ pub struct Webhook {
     /// This is only what is left of a webhook, for the deliveries that it still has to fail.
     #[serde(skip)]
     pub deleted: bool,
-    /// When it became inactive, and the log's position then.
+    /// The log's position when it last became inactive, until a resume has taken up what it missed.
     #[serde(skip_serializing_if = "is_default")]
-    pub stopped: Option<(Timestamp, u64)>,
+    pub stopped_seq: Option<u64>,
     #[serde(skip_serializing_if = "is_default")]
     pub paused_at: Option<Timestamp>,
     /// The length of all its pauses that have ended, in milliseconds.
@@ -123,7 +123,11 @@ impl Webhook {
 
     pub fn new_delivery(&self, key: DeliveryKey, event: EventRef, now: Timestamp) -> Delivery {
         let paused_before = self.paused_in_all(now);
-        Delivery { paused_before, ..Delivery::new(key, &self.id, &self.url, event, now) }
+        Delivery {
+            paused_before,
+            is_orphan: self.deleted,
+            ..Delivery::new(key, &self.id, &self.url, event, now)
+        }
     }
 
     pub fn timeout(&self, profile: &Profile) -> Duration {
