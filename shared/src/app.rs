@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::Error;
+use crate::caches::Caches;
 use crate::domain::address::AddressPolicy;
 use crate::domain::lease::{Lease, Token};
 use crate::metrics::Metrics;
 use crate::ports::{AdminKey, Clock, Keys, Queue, Random, Table};
-use crate::store::Caches;
 use crate::time::Timestamp;
 
 #[derive(Clone)]

@@ -8,6 +8,7 @@ pub mod actions;
 mod app;
 #[cfg(feature = "aws")]
 pub mod aws;
+mod caches;
 pub mod domain;
 pub mod egress;
 mod error;

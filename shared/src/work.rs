@@ -39,10 +39,15 @@ pub async fn send(app: &App, envelopes: impl IntoIterator<Item = Envelope>) -> R
     Ok(())
 }
 
+/// The longer work has been failing, the longer it waits.
+pub fn pause_after_error(troubled_for: Duration) -> Duration {
+    troubled_for.clamp(Duration::from_secs(1), Duration::from_secs(60))
+}
+
 fn lane(envelope: &Envelope) -> Lane {
     match envelope.task {
         Task::Deliver(_) => Lane::First,
-        Task::Run { .. } | Task::Step { .. } | Task::Format1(_) => Lane::Retry,
+        Task::Run { .. } | Task::Changed { .. } | Task::Step { .. } | Task::Format1(_) => Lane::Retry,
         Task::Push { .. } | Task::HangUp { .. } => Lane::Stream,
     }
 }
@@ -51,7 +56,7 @@ fn group(envelope: &Envelope) -> String {
     let generation = envelope.tenant.generation;
     match &envelope.task {
         Task::Deliver(delivery) => format!("{generation}/{}", delivery.key.webhook),
-        Task::Run { webhook, .. } => format!("{generation}/{}", webhook.number),
+        Task::Run { webhook, .. } | Task::Changed { webhook } => format!("{generation}/{}", webhook.number),
         _ => generation.to_string(),
     }
 }

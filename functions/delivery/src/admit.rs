@@ -108,7 +108,7 @@ async fn without_entry(
     Ok(unlisted)
 }
 
-/// Its runner moves it on if it belongs in another section.
+/// One with no section goes into the sequence, from which its runner moves it to where it belongs.
 async fn add_entry(app: &App, tenant: &TenantRef, current: Stored<Delivery>) -> Result<bool> {
     let before = Before { entry: None, ..current.before() };
     let delivery = Delivery { section: current.section.or(Some(Section::Sequence)), ..current.value };

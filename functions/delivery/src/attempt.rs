@@ -52,11 +52,13 @@ pub async fn claim(app: &App, mut case: Case, room: Permit) -> Result<Option<Cla
         let ending = if event.has_expired(app) { Ending::EventExpired } else { Ending::EventErased };
         return Box::pin(case.end(app, ending)).await.map(|_| None);
     };
-    if case.delivery.claim.is_some() {
-        mark!("a claim that ran out is taken over");
-    }
-    let claim = app.new_lease(app.new_token());
-    let Some(delivery) = case.save(app, |delivery| delivery.claim = Some(claim)).await? else {
+    let claim = |delivery: &mut Delivery| {
+        if delivery.claim.replace(app.new_lease(app.new_token())).is_some() {
+            mark!("a claim that ran out is taken over");
+            delivery.claims_lost += 1;
+        }
+    };
+    let Some(delivery) = case.save(app, claim).await? else {
         mark!("a claim is lost to another");
         return Ok(None);
     };
@@ -65,6 +67,15 @@ pub async fn claim(app: &App, mut case: Case, room: Permit) -> Result<Option<Cla
 }
 
 impl Claimed {
+    /// Gives the claim back with no request.
+    pub async fn release(self, app: &App) -> Result<()> {
+        mark!("a claim is given back");
+        let Case { tenant, delivery, .. } = &self.case;
+        let release =
+            |current: &mut Delivery| current.claim.take_if(|it| Some(*it) == delivery.claim).is_some();
+        deliveries::update(app, tenant, By::Worker, delivery.clone(), release).await.map(drop)
+    }
+
     /// Gives up the payload, which the body now holds.
     pub fn sign(&mut self, app: &App) -> Result<Rendered> {
         let (Case { tenant, delivery, event, .. }, now) = (&self.case, app.now());
@@ -125,7 +136,7 @@ impl Claimed {
         let record = |current: &mut Delivery| {
             let is_ours = current.claim == delivery.claim;
             if is_ours {
-                current.last_attempt_at = self.last_attempt_at();
+                current.schedule_ends_at = self.schedule_ends_at();
                 current.record(attempt.clone(), &state.webhook.url);
                 file_retry(current, conditions, app.now());
             }
@@ -147,10 +158,10 @@ impl Claimed {
     }
 
     /// The end of a held retry's schedule. A receiver's return, or a request to retry now, lifts it.
-    fn last_attempt_at(&self) -> Option<Timestamp> {
+    fn schedule_ends_at(&self) -> Option<Timestamp> {
         let Case { state, delivery, .. } = &self.case;
         delivery
-            .last_attempt_at
+            .schedule_ends_at
             .filter(|_| delivery.round >= state.health.round(&state.webhook) && !delivery.retry_now)
     }
 
@@ -195,7 +206,7 @@ impl Claimed {
             retry_after,
             jitter: app.random().fraction(),
         })?;
-        match self.last_attempt_at() {
+        match self.schedule_ends_at() {
             Some(last) => (at < last).then(|| next.min(last).max(now + retry_after.unwrap_or_default())),
             None => Some(next),
         }

@@ -70,7 +70,7 @@ impl Case {
             .as_ref()
             .map_or(Some(Ending::EventExpired), |it| it.erased.then_some(Ending::EventErased));
         let claimed_until = deliveries::claimed_until(app, &self.delivery);
-        let details = Details { claimed_until, ending: self.delivery.ending.or(of_event) };
+        let details = Details { claimed_until, ending: self.delivery.due_ending().or(of_event) };
         decide::decide(&self.delivery.entry(), details, conditions, app.now())
     }
 
@@ -87,25 +87,25 @@ impl Case {
 
     pub async fn end(&self, app: &App, ending: Ending) -> Result<Option<Stored<Delivery>>> {
         if matches!(ending, Ending::WebhookInactive | Ending::InternalError) {
-            health::note_unsent(app, &self.tenant, &self.state, self.delivery.event.seq).await;
+            health::note_unsent(app, &self.tenant, &self.state, self.delivery.event.seq).await?;
         }
         self.save(app, |delivery| delivery.end(ending, app.now())).await
     }
 
     pub async fn file(&self, app: &App, section: Section) -> Result<Option<Stored<Delivery>>> {
         let (webhook, delivery) = (&self.state.webhook, &self.delivery);
-        let last_attempt_at = match section {
-            Section::Held if delivery.last_attempt_at.is_none() => {
+        let schedule_ends_at = match section {
+            Section::Held if delivery.schedule_ends_at.is_none() => {
                 let schedule = webhook.retry(&*profiles::of(app, webhook).await?);
                 let started_at = delivery.started_at(webhook.paused_in_all(app.now()), app.now());
                 Some(schedule.last_attempt(delivery.attempts.len(), started_at, delivery.entry().due()))
             }
-            Section::Held | Section::Schedule => delivery.last_attempt_at,
+            Section::Held | Section::Schedule => delivery.schedule_ends_at,
             // A pause must not use up its schedule, and an ordered webhook's is exact.
             Section::Sequence | Section::Copies => None,
         };
         self.save(app, |delivery| {
-            (delivery.section, delivery.last_attempt_at) = (Some(section), last_attempt_at)
+            (delivery.section, delivery.schedule_ends_at) = (Some(section), schedule_ends_at)
         })
         .await
     }

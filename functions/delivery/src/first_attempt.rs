@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use futures_util::future::{Either, join, select};
 use hookwell_shared::domain::backlog::Section;
-use hookwell_shared::domain::decide::Action;
+use hookwell_shared::domain::decide::{Action, Details, decide};
 use hookwell_shared::domain::delivery::{Delivery, Ending};
 use hookwell_shared::domain::health::SLOW_FROM;
 use hookwell_shared::domain::task::{DeliveryRef, Envelope};
 use hookwell_shared::domain::tenant::TenantRef;
 use hookwell_shared::store::deliveries::{self, By, Updated};
 use hookwell_shared::store::table::{Contention, Fetched};
+use hookwell_shared::store::webhook_state::WebhookState;
 use hookwell_shared::store::{Stored, runners};
 use hookwell_shared::time::Timestamp;
 use hookwell_shared::{App, Result, mark, work};
@@ -55,7 +56,10 @@ pub async fn deliver(
                 None => None,
             },
             (Action::Send, None) => return come_again(app.now() + WAIT_FOR_ROOM).await,
-            (Action::File(section), _) => Box::pin(case.file(app, section)).await?.map(|_| Some(app.now())),
+            (Action::File(section), _) => match Box::pin(case.file(app, section)).await? {
+                Some(filed) if conditions.is_held() => Some(Some(hold_ends_at(app, &case, &filed).await?)),
+                filed => filed.map(|_| Some(app.now())),
+            },
             (Action::End(ending), _) => Box::pin(case.end(app, ending)).await?.map(|_| None),
             (Action::Wait(claimed_until), _) => {
                 mark!("a message meets a live claim");
@@ -71,6 +75,16 @@ pub async fn deliver(
         Some(due) => Box::pin(runners::wake(app, tenant, &webhook, due)).await,
         None => Ok(()),
     }
+}
+
+/// Spares the runner a run for each event of a held webhook. The webhook is read again, since a runner that
+/// saw the hold lifted before the delivery was filed has gone back to sleep.
+async fn hold_ends_at(app: &App, case: &Case, filed: &Delivery) -> Result<Timestamp> {
+    let state = Box::pin(WebhookState::load(app, &case.tenant, &filed.webhook())).await?;
+    let decide = |state: WebhookState| {
+        decide(&filed.entry(), Details::default(), state.conditions(false, app.now()), app.now())
+    };
+    Ok(if let Some(Action::Wait(until)) = state.map(decide) { until } else { app.now() })
 }
 
 async fn attempt(context: &Context, mut claimed: Claimed) -> Result<Updated> {
@@ -113,14 +127,18 @@ pub async fn give_up(app: &App, tenant: &TenantRef, named: &DeliveryRef) -> Resu
     match Case::load(app, tenant, named).await {
         Ok(None) => return Ok(()),
         Ok(Some(case)) => {
-            health::note_unsent(app, tenant, &case.state, named.event.seq).await;
+            health::note_unsent(app, tenant, &case.state, named.event.seq).await?;
             first = case.delivery.value;
         }
         Err(error) => app.report(&error),
     }
     let current = deliveries::get(app, tenant.generation, named.key).await?.unwrap_or(Stored::unsaved(first));
     let end = |delivery: &mut Delivery| {
-        delivery.section.is_none() && deliveries::end_when_unclaimed(app, delivery, Ending::InternalError)
+        let is_ours = delivery.section.is_none()
+            && deliveries::end_when_unclaimed(app, delivery, Ending::InternalError);
+        // No message will come again to end one that is still claimed, so its runner has to.
+        delivery.section = delivery.is_pending().then_some(Section::Sequence);
+        is_ours
     };
-    deliveries::update(app, tenant, By::Worker, current, end).await.map(drop)
+    deliveries::update(app, tenant, By::Caller, current, end).await.map(drop)
 }

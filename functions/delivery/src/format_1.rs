@@ -3,7 +3,8 @@
 use std::slice;
 
 use hookwell_shared::actions::recover;
-use hookwell_shared::domain::ids::{JobId, WebhookRef};
+use hookwell_shared::domain::delivery::{Delivery, Status};
+use hookwell_shared::domain::ids::{DeliveryKey, JobId, WebhookRef};
 use hookwell_shared::domain::job::{
     Bound, Choice, Drain, Job, Purge, Recovery, Repair, RepairStage, Scope, Stage, Work,
 };
@@ -12,7 +13,7 @@ use hookwell_shared::domain::task::Envelope;
 use hookwell_shared::domain::tenant::TenantRef;
 use hookwell_shared::store::table::{self, Contention};
 use hookwell_shared::store::webhook_state::WebhookState;
-use hookwell_shared::store::{deliveries, format_1, jobs, log, runners, webhooks};
+use hookwell_shared::store::{Stored, deliveries, format_1, jobs, listing, log, runners, webhooks};
 use hookwell_shared::time::Timestamp;
 use hookwell_shared::{App, Error, Result, work};
 use serde::Deserialize;
@@ -76,22 +77,42 @@ pub async fn carry_on(app: &App, envelope: &Envelope, task: &Value) -> Result<()
     work::send(app, has_more.then(|| envelope.clone())).await
 }
 
-/// Puts a page of the deliveries that wait with a ticket in the backlog, and says whether there may be more.
-pub async fn adopt_tickets(app: &App, tenant: &TenantRef, webhook: &WebhookRef) -> Result<bool> {
+/// Puts a page of a webhook's waiting deliveries in its backlog, and returns the work that is left. Those
+/// with tickets come first, and then the retries, which only a delayed message stood for.
+pub async fn upgrade(
+    app: &App,
+    tenant: &TenantRef,
+    webhook: WebhookRef,
+    before: Option<DeliveryKey>,
+) -> Result<Option<Work>> {
+    if adopt_tickets(app, tenant, &webhook).await? {
+        return Ok(Some(Work::Upgrade { webhook, before }));
+    }
+    let (id, pending) = (Some(webhook.id.as_str()), Some(Status::Pending));
+    let page = listing::tenant_page(app, tenant.generation, id, pending, before, PAGE).await?;
+    adopt(app, tenant, page.deliveries).await?;
+    Ok(page.next.map(|next| Work::Upgrade { webhook, before: Some(next) }))
+}
+
+/// Returns whether there may be more.
+async fn adopt_tickets(app: &App, tenant: &TenantRef, webhook: &WebhookRef) -> Result<bool> {
     let (tickets, named): (Vec<_>, Vec<_>) =
         format_1::tickets(app, tenant.generation, webhook.number, PAGE).await?.into_iter().unzip();
     let mut keys: Vec<_> = named.iter().map(|delivery| delivery.key).collect();
     keys.sort();
     keys.dedup();
-    let mut waiting = deliveries::get_all(app, tenant.generation, &keys).await?;
+    adopt(app, tenant, deliveries::get_all(app, tenant.generation, &keys).await?).await?;
+    table::delete_all(app, tickets).await.map(|()| !named.is_empty())
+}
+
+async fn adopt(app: &App, tenant: &TenantRef, mut waiting: Vec<Stored<Delivery>>) -> Result<()> {
     let seqs: Vec<_> = waiting.iter().map(|delivery| delivery.event.seq).collect();
     let events = log::get_all(app, tenant.generation, &seqs).await?;
     for delivery in waiting.iter_mut().filter(|delivery| delivery.section.is_none()) {
         let logged = events.iter().find(|logged| logged.event.seq == delivery.event.seq);
         delivery.value.payload_bytes = logged.map_or(0, log::Logged::payload_bytes);
     }
-    admit::deliveries(app, tenant, waiting).await?.wake_runners(app, tenant).await?;
-    table::delete_all(app, tickets).await.map(|()| !named.is_empty())
+    admit::deliveries(app, tenant, waiting).await?.wake_runners(app, tenant).await.map(drop)
 }
 
 /// A message that comes twice starts two, which is harmless.
@@ -100,7 +121,7 @@ async fn start_job(app: &App, tenant: &TenantRef, old: OldJob) -> Result<()> {
     let work = match old {
         OldJob::Recover(recovery) => return start_recovery(app, tenant, recovery).await,
         OldJob::Notify { notice, event_id } => Work::Notify { notice, event_id },
-        OldJob::Settle { webhook } => Work::Upgrade(webhook),
+        OldJob::Settle { webhook } => Work::Upgrade { webhook, before: None },
         OldJob::Drain {} => Work::Drain(Drain::CloseLog),
         OldJob::Scrub { seq } => {
             due = due + log::SETTLING_TIME;

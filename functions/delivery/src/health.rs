@@ -8,7 +8,6 @@ use hookwell_shared::domain::decide::Conditions;
 use hookwell_shared::domain::health::{Failed, Health, News, SLOW_FROM};
 use hookwell_shared::domain::notice::Notice;
 use hookwell_shared::domain::profile::Profile;
-use hookwell_shared::domain::task::Task;
 use hookwell_shared::domain::tenant::TenantRef;
 use hookwell_shared::domain::webhook::Webhook;
 use hookwell_shared::store::table::Contention;
@@ -94,17 +93,17 @@ async fn save(
     }
     if new.rounds != old.rounds {
         mark!("a receiver that was down is back");
-        writes.push(outbox::task(app, tenant, Task::run(webhook.reference())));
+        writes.push(outbox::wake_runner(app, tenant, webhook.reference()));
     }
     table::commit(app, writes).await
 }
 
 /// A delivery is about to fail with no request, and a later resume has to know that it is owed.
-pub async fn note_unsent(app: &App, tenant: &TenantRef, state: &WebhookState, seq: u64) {
-    let note = |health: &mut Health| *health = health.owing(Some(seq), app.now());
-    if seq > 0 && !state.webhook.deleted && state.health.owing(Some(seq), app.now()) != state.health.value {
-        change(app, tenant, &state.webhook, note).await.inspect_err(|error| app.report(error)).ok();
+pub async fn note_unsent(app: &App, tenant: &TenantRef, state: &WebhookState, seq: u64) -> Result<()> {
+    if seq == 0 || state.webhook.deleted || state.health.owing(Some(seq), app.now()) == state.health.value {
+        return Ok(());
     }
+    change(app, tenant, &state.webhook, |health| *health = health.owing(Some(seq), app.now())).await
 }
 
 pub async fn set_slow(app: &App, tenant: &TenantRef, webhook: &Webhook, slow: bool) {

@@ -44,7 +44,10 @@ async fn wake_stripe(app: &App, stripe: u64, before: Option<Timestamp>) -> Resul
             items.filter_map(|item| message(app, item).inspect_err(|error| app.report(error)).ok());
         work::send(app, messages.flatten().collect::<Vec<_>>()).await?;
         match rows.last() {
-            Some(last) if rows.len() == PAGE => range.from = format!("{} ", last.index_sort),
+            // With this many overdue the queue is behind, and more messages would only lengthen it.
+            Some(last) if rows.len() == PAGE && before.is_none() => {
+                range.from = format!("{} ", last.index_sort)
+            }
             _ => return Ok(()),
         }
     }

@@ -3,6 +3,7 @@
 //! A message is acknowledged only when its work is finished, or something else is sure to go on with it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use hookwell_shared::domain::task::{Envelope, Task};
@@ -16,6 +17,9 @@ use crate::case::Case;
 use crate::context::Context;
 use crate::room::Limits;
 use crate::{first_attempt, format_1, jobs, runner, sweep};
+
+/// A query can miss part of a transaction that has just been committed.
+const TRANSACTION_SHOWS_WITHIN: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Worker(Arc<Context>);
@@ -76,6 +80,11 @@ impl Worker {
             Task::Deliver(delivery) => first_attempt::deliver(context, envelope, delivery, fetched).await,
             Task::Run { webhook, is_alarm } => {
                 Box::pin(runner::run(context, tenant, webhook, is_alarm.then_some(envelope.id))).await
+            }
+            Task::Changed { webhook } => {
+                let again = work::envelope(app, tenant, Task::run(webhook.clone()));
+                work::send(app, [again.due(app.now() + TRANSACTION_SHOWS_WITHIN)]).await?;
+                Box::pin(runner::run(context, tenant, webhook, None)).await
             }
             Task::Step { job, step } => Box::pin(jobs::advance(app, *job, *step)).await,
             Task::Format1(task) => Box::pin(format_1::carry_on(app, envelope, task)).await,

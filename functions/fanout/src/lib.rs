@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use futures_util::future::join_all;
 use hookwell_shared::domain::ids::Generation;
 use hookwell_shared::domain::job::Job;
+use hookwell_shared::domain::runner::CURSOR_STEP;
 use hookwell_shared::domain::task::{DeliveryRef, Envelope, Task};
 use hookwell_shared::domain::tenant::TenantRef;
 use hookwell_shared::domain::webhook::Webhook;
@@ -16,10 +17,6 @@ use hookwell_shared::store::log::Logged;
 use hookwell_shared::store::matching::{self, Rule};
 use hookwell_shared::store::{decode, jobs, layout, table, webhooks};
 use hookwell_shared::{App, Result, mark, work};
-
-/// An ordered webhook's runner is woken after this many events, so that its cursor keeps up with a log
-/// of which it matches little.
-const CURSOR_STEP: u64 = 500;
 
 /// Handles newly created items, and returns the indices of those that must come again.
 ///

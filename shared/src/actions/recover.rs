@@ -78,6 +78,8 @@ pub async fn resume(app: &App, actor: Actor<'_>, id: &str) -> Result<Job> {
     loop {
         let old = find(app, actor, id).await?;
         actor.tenant.check_takes_work()?;
+        // The backlog starts to go at once, so the job would be too late to count it.
+        let found = backlog::count(app, generation, old.number, MAX_COUNTED).await? as u64;
         let (health, until) =
             (health::get(app, generation, &old).await?, log::latest(app, generation).await?);
         let after =
@@ -85,8 +87,6 @@ pub async fn resume(app: &App, actor: Actor<'_>, id: &str) -> Result<Job> {
         let (scope, stage) =
             (Scope::Missed { failed_from: health.unsuccessful_since }, Stage::Log { after, until });
         let recovery = Recovery { webhook: old.reference(), scope, dry_run: false, stage };
-        // The backlog starts to go at once, so the job would be too late to count it.
-        let found = backlog::count(app, generation, old.number, MAX_COUNTED).await? as u64;
         let job = Job { found, ..jobs::new(app, &actor.tenant.reference(), Work::Recover(recovery)) };
 
         let mut new = old.value.clone();

@@ -147,7 +147,7 @@ async fn start(
 ) -> Result<Option<Delivery>> {
     let tenant = actor.tenant.reference();
     let task = match delivery.section {
-        Some(_) => Task::run(delivery.webhook()),
+        Some(_) => Task::Changed { webhook: delivery.webhook() },
         None => Task::Deliver(DeliveryRef::of(&delivery)),
     };
     let writes = also.into_iter().chain([outbox::task(app, &tenant, task)]).collect();

@@ -39,7 +39,7 @@ pub struct Entry {
     #[serde(default, skip_serializing_if = "is_default")]
     pub scheduled_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub last_attempt_at: Option<Timestamp>,
+    pub schedule_ends_at: Option<Timestamp>,
     pub expires_at: Timestamp,
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_copy: bool,
@@ -48,6 +48,10 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub fn is_test(&self) -> bool {
+        self.seq == 0
+    }
+
     /// When its runner next has something to do: attempt it, or find its event expired.
     pub fn due(&self) -> Timestamp {
         self.scheduled_at.unwrap_or_default().min(self.expires_at)
@@ -58,7 +62,7 @@ impl Entry {
     }
 
     /// When a held retry goes although its receiver is still down.
-    pub fn held_until(&self) -> Timestamp {
-        self.last_attempt_at.unwrap_or_default().min(self.expires_at)
+    pub fn last_chance(&self) -> Timestamp {
+        self.schedule_ends_at.unwrap_or_default().min(self.expires_at)
     }
 }

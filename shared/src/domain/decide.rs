@@ -34,6 +34,11 @@ impl Conditions {
             round: health.round(webhook),
         }
     }
+
+    /// No request may start but a test's.
+    pub fn is_held(self) -> bool {
+        self.paused || self.held_until.is_some()
+    }
 }
 
 /// What the delivery's record and event show, and its entry does not.
@@ -60,7 +65,7 @@ pub fn decide(entry: &Entry, details: Details, conditions: Conditions, now: Time
     if let Some(until) = details.claimed_until {
         return Action::Wait(until);
     }
-    let is_test = entry.seq == 0;
+    let is_test = entry.is_test();
     let stopped = conditions.stopped.filter(|stopped| !is_test || *stopped == Ending::WebhookDeleted);
     let expired = (entry.expires_at <= now).then_some(Ending::EventExpired);
     if let Some(ending) = details.ending.or(stopped).or(expired) {
@@ -76,8 +81,8 @@ pub fn decide(entry: &Entry, details: Details, conditions: Conditions, now: Time
         () if !entry.is_due(conditions.round, now) => Action::Wait(entry.due()),
         () if conditions.paused => Action::Wait(entry.expires_at),
         () if let Some(until) = conditions.held_until => Action::Wait(until),
-        () if conditions.is_down && entry.section == Some(Section::Held) && now < entry.held_until() => {
-            Action::Wait(entry.held_until())
+        () if conditions.is_down && entry.section == Some(Section::Held) && now < entry.last_chance() => {
+            Action::Wait(entry.last_chance())
         }
         () => Action::Send,
     }
@@ -118,7 +123,7 @@ mod tests {
         section: None,
         round: 0,
         scheduled_at: None,
-        last_attempt_at: None,
+        schedule_ends_at: None,
         expires_at: EXPIRY,
         is_copy: false,
         payload_bytes: 2,
@@ -129,7 +134,7 @@ mod tests {
     const EXPIRED: Entry = Entry { expires_at: NOW, ..QUEUED };
     const DUE_RETRY: Entry = Entry { section: Some(Schedule), scheduled_at: Some(EARLIER), ..FIRST };
     const LATER_RETRY: Entry = Entry { scheduled_at: Some(LATER), ..DUE_RETRY };
-    const HELD: Entry = Entry { section: Some(Held), last_attempt_at: Some(LATER), ..DUE_RETRY };
+    const HELD: Entry = Entry { section: Some(Held), schedule_ends_at: Some(LATER), ..DUE_RETRY };
 
     #[test]
     fn the_webhook_decides_where_and_when() {
@@ -170,7 +175,7 @@ mod tests {
             ("a receiver that is down is spared a retry", DUE_RETRY, down, File(Held)),
             ("once it has fallen due", LATER_RETRY, down, Wait(LATER)),
             ("until its schedule would have ended", HELD, down, Wait(LATER)),
-            ("when it gets its last attempt", Entry { last_attempt_at: Some(NOW), ..HELD }, down, Send),
+            ("when it gets its last attempt", Entry { schedule_ends_at: Some(NOW), ..HELD }, down, Send),
             ("or until the receiver is back", HELD, plain, Send),
             ("an inactive webhook receives nothing", LATER_RETRY, inactive, End(WebhookInactive)),
             ("but for a test", TEST, Conditions { ordered: true, needs_runner: true, ..inactive }, Send),

@@ -121,6 +121,8 @@ impl Attempt {
 
 /// Longer than an attempt and its record can take, with room for clocks that differ.
 pub const CLAIM_TIME: Duration = Duration::from_secs(60);
+/// Two hours of claims that came to nothing.
+const MAX_CLAIMS_LOST: u32 = 120;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Delivery {
@@ -145,6 +147,9 @@ pub struct Delivery {
     /// Held by whoever is making an attempt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub claim: Option<Lease>,
+    /// How many claims have run out since its last attempt was recorded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub claims_lost: u32,
     /// Where it is in its webhook's backlog.
     #[serde(default, skip_serializing_if = "is_default")]
     pub section: Option<Section>,
@@ -156,7 +161,7 @@ pub struct Delivery {
     pub retry_now: bool,
     /// When its schedule would have ended, had its retries not been held for a receiver that is down.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub last_attempt_at: Option<Timestamp>,
+    pub schedule_ends_at: Option<Timestamp>,
     /// How long its webhook had been paused in all before this delivery began, in milliseconds.
     #[serde(default, skip_serializing_if = "is_default")]
     pub paused_before: u64,
@@ -181,10 +186,11 @@ impl Delivery {
             redelivery_of: None,
             ending: None,
             claim: None,
+            claims_lost: 0,
             section: None,
             round: 0,
             retry_now: false,
-            last_attempt_at: None,
+            schedule_ends_at: None,
             paused_before: 0,
             payload_bytes: 0,
             is_orphan: false,
@@ -197,6 +203,11 @@ impl Delivery {
 
     pub fn is_pending(&self) -> bool {
         self.status == Status::Pending
+    }
+
+    /// Why it must get no further attempt, as far as its record shows.
+    pub fn due_ending(&self) -> Option<Ending> {
+        self.ending.or((self.claims_lost >= MAX_CLAIMS_LOST).then_some(Ending::InternalError))
     }
 
     /// Where a profile's deadline counts from. A pause uses none of it up, and a recovered event gets the
@@ -222,7 +233,7 @@ impl Delivery {
             section: self.section,
             round: self.round,
             scheduled_at: self.scheduled_at(),
-            last_attempt_at: self.last_attempt_at,
+            schedule_ends_at: self.schedule_ends_at,
             expires_at: self.event.expires_at,
             is_copy: self.origin == Origin::Manual,
             payload_bytes: self.payload_bytes,
@@ -245,7 +256,8 @@ impl Delivery {
         if self.ending == Some(Ending::EventErased) {
             attempt.response = None;
         }
-        (self.claim, self.retry_now, self.updated_at) = (None, false, attempt.ended_at());
+        (self.claim, self.claims_lost) = (None, 0);
+        (self.retry_now, self.updated_at) = (false, attempt.ended_at());
         if attempt.error.is_none() {
             self.ending = None;
             self.finish(Status::Delivered);
@@ -263,7 +275,7 @@ impl Delivery {
     }
 
     fn finish(&mut self, status: Status) {
-        (self.status, self.claim, self.section, self.last_attempt_at) = (status, None, None, None);
+        (self.status, self.claim, self.section, self.schedule_ends_at) = (status, None, None, None);
         (self.round, self.retry_now, self.paused_before, self.payload_bytes) = (0, false, 0, 0);
     }
 }

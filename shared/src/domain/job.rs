@@ -75,7 +75,11 @@ pub enum Work {
         event_id: String,
     },
     /// Moves the waiting deliveries of format 1 into this webhook's backlog.
-    Upgrade(WebhookRef),
+    Upgrade {
+        webhook: WebhookRef,
+        /// How far it has got among the pending deliveries.
+        before: Option<DeliveryKey>,
+    },
     Reindex(Reindex),
 }
 
@@ -88,7 +92,7 @@ impl Work {
             Self::Drain(_) | Self::Purge(_) => JobKind::Erase,
             Self::Scrub { .. } => JobKind::Scrub,
             Self::Notify { .. } => JobKind::Notice,
-            Self::Upgrade(_) => JobKind::Upgrade,
+            Self::Upgrade { .. } => JobKind::Upgrade,
             Self::Reindex(_) => JobKind::Reindex,
         }
     }
@@ -96,7 +100,7 @@ impl Work {
     /// The webhook whose backlog it adds earlier events to.
     pub fn webhook(&self) -> Option<&WebhookRef> {
         match self {
-            Self::Recover(Recovery { webhook, .. }) | Self::Upgrade(webhook) => Some(webhook),
+            Self::Recover(Recovery { webhook, .. }) | Self::Upgrade { webhook, .. } => Some(webhook),
             _ => None,
         }
     }

@@ -12,6 +12,9 @@ use crate::time::Timestamp;
 
 /// Well over the time for which a runner starts requests.
 pub const LEASE_TIME: Duration = Duration::from_secs(30);
+/// An ordered webhook's runner is woken after this many events, so that its cursor keeps up with a log
+/// of which it matches little.
+pub const CURSOR_STEP: u64 = 500;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Runner {

@@ -43,6 +43,10 @@ pub enum Task {
         webhook: WebhookRef,
         is_alarm: bool,
     },
+    /// The webhook or its backlog has changed. This can arrive before the rest of its transaction shows.
+    Changed {
+        webhook: WebhookRef,
+    },
     Step {
         job: JobId,
         step: u32,

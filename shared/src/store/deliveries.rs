@@ -7,7 +7,6 @@ use crate::domain::delivery::{CLAIM_TIME, Delivery, Ending, Status};
 use crate::domain::event::Event;
 use crate::domain::ids::{DeliveryKey, Generation};
 use crate::domain::notice::Notice;
-use crate::domain::task::Task;
 use crate::domain::tenant::TenantRef;
 use crate::ports::{Condition, Item, Key, Write};
 use crate::time::Timestamp;
@@ -188,7 +187,7 @@ pub async fn update(
             return Ok(Updated { delivery: current, was_waiting });
         }
         let wakes = by == By::Caller && (was_waiting || delivery.section.is_some());
-        let wake = wakes.then(|| outbox::task(app, tenant, Task::run(delivery.webhook())));
+        let wake = wakes.then(|| outbox::wake_runner(app, tenant, delivery.webhook()));
         if let Some(delivery) = save(app, tenant, before, delivery, wake.into_iter().collect()).await? {
             return Ok(Updated { delivery, was_waiting });
         }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::table::{self, ALL};
-use super::{decode, health, jobs, layout, matching};
+use super::{backlog, decode, health, jobs, layout, matching};
 use crate::domain::filter::Filter;
 use crate::domain::health::{Health, Streak};
 use crate::domain::ids::Generation;
@@ -100,9 +100,11 @@ pub(super) async fn upgrade_webhook(app: &App, generation: Generation, item: &It
     webhook.cursor_from =
         if webhook.ordered { old.line_seq.max(admitted.unwrap_or(0)) } else { webhook.created_seq };
     let mut writes = Vec::new();
-    if !tickets(app, generation, webhook.number, 1).await?.is_empty() {
+    if backlog::waiting(app, generation, webhook.number).await?.0 > 0
+        || !tickets(app, generation, webhook.number, 1).await?.is_empty()
+    {
         let tenant = TenantRef { id: webhook.tenant.clone(), generation };
-        let job = jobs::internal(app, &tenant, Work::Upgrade(webhook.reference()));
+        let job = jobs::internal(app, &tenant, Work::Upgrade { webhook: webhook.reference(), before: None });
         webhook.recoveries.push(job.id);
         writes.push(jobs::start(app, &job));
     }

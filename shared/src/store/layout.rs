@@ -84,7 +84,7 @@ pub fn partitions_of(generation: Generation, webhooks: u32) -> impl Iterator<Ite
         .into_iter()
         .chain(striped)
         .chain(of_webhooks)
-        // Last, so that an erasure that began without it has counted the others rightly.
+        // An erasure saves its place in this list, so a new partition goes at the end.
         .chain([(answers(generation), false)])
 }
 
@@ -239,7 +239,7 @@ pub fn entry(generation: Generation, entry: &Entry) -> Option<Key> {
     let rank = match entry.section? {
         Section::Sequence => seq_sort(entry.seq),
         Section::Schedule | Section::Copies => format!("{:08x}/{}", entry.round, time_sort(entry.due())),
-        Section::Held => time_sort(entry.held_until()),
+        Section::Held => time_sort(entry.last_chance()),
     };
     let sort = format!("{}{rank}/{}", section(entry.section?), position_sort(entry.key.position()));
     Some(Key::new(workspace(generation, entry.key.webhook), sort))

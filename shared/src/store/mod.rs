@@ -29,29 +29,5 @@ pub mod vault;
 pub mod webhook_state;
 pub mod webhooks;
 
-use std::sync::Arc;
-
-use quick_cache::sync::Cache;
 pub use reader::Reader;
 pub use record::{FORMAT_VERSION, Stored, decode};
-use tokio::sync::OnceCell;
-
-use crate::domain::profile::Profile;
-use crate::ports::{Item, Key};
-
-pub(crate) struct Caches {
-    /// Only a guess until [`Reader::confirm`] has passed.
-    items: Cache<Key, Option<Item>>,
-    /// Profiles never change.
-    profiles: Cache<String, Arc<Profile>>,
-    /// Unlisted event types that this process has noted, with the day.
-    sightings: Cache<String, u64>,
-    data_key: OnceCell<aws_lc_rs::aead::LessSafeKey>,
-}
-
-impl Default for Caches {
-    fn default() -> Self {
-        let (items, profiles, sightings) = (Cache::new(4096), Cache::new(256), Cache::new(2048));
-        Self { items, profiles, sightings, data_key: OnceCell::new() }
-    }
-}

@@ -5,6 +5,7 @@
 
 use super::table;
 use super::{decode, layout};
+use crate::domain::ids::WebhookRef;
 use crate::domain::task::{Envelope, Task};
 use crate::domain::tenant::TenantRef;
 use crate::ports::{Condition, Item, Range, Write};
@@ -13,6 +14,10 @@ use crate::{App, Result, work};
 pub fn task(app: &App, tenant: &TenantRef, task: Task) -> Write {
     let item = Item::of(app, layout::outbox(app.random().bits(64)), &work::envelope(app, tenant, task));
     Write::Put(Item { announce: true, ..item }, Condition::Always)
+}
+
+pub fn wake_runner(app: &App, tenant: &TenantRef, webhook: WebhookRef) -> Write {
+    task(app, tenant, Task::Changed { webhook })
 }
 
 /// Forwards some of what the change feed has not, and returns whether that may not be all.

@@ -11,7 +11,6 @@ use crate::domain::health::Health;
 use crate::domain::ids::{Generation, MAX_WEBHOOK_NUMBER, WebhookRef};
 use crate::domain::matching::Matching;
 use crate::domain::notice::Notice;
-use crate::domain::task::Task;
 use crate::domain::tenant::{Tenant, TenantRef};
 use crate::domain::webhook::{MAX_WEBHOOKS, Webhook};
 use crate::ports::{Condition, Item, Range, Write};
@@ -64,7 +63,8 @@ async fn from_item(
     Box::pin(complete(app, generation, item.clone())).await
 }
 
-/// An edit's second write. The counter is read after the first, which no event up to there can have seen.
+/// An edit's second write, which dates it by the log's counter. Read after the first write, that is at or
+/// above every event that anyone has matched by the old version.
 async fn complete(app: &App, generation: Generation, mut item: Item) -> Result<Option<Stored<Webhook>>> {
     let mut contention = Contention::default();
     loop {
@@ -229,7 +229,7 @@ pub async fn replace(
         new.cursor_from =
             new.cursor_from.max(log::last_before(app, generation, app.now() - FAN_OUT_HORIZON).await?);
     }
-    let wake = outbox::task(app, tenant, Task::run(new.reference()));
+    let wake = outbox::wake_runner(app, tenant, new.reference());
     let writes = [put(app, generation, new, old.condition), wake].into_iter().chain(also);
     commit(app, generation, new, writes.collect()).await
 }
@@ -256,7 +256,7 @@ pub async fn delete(app: &App, tenant: &TenantRef, webhook: &Stored<Webhook>) ->
         Write::Put(Item::of(app, layout::roster(generation), &roster), old_roster.condition),
         Write::Delete(layout::webhook(generation, &webhook.id), webhook.condition),
         Write::Put(health, old_health.condition),
-        outbox::task(app, tenant, Task::run(webhook.reference())),
+        outbox::wake_runner(app, tenant, webhook.reference()),
         orphans::start_indexing(app, tenant, webhook.reference()),
     ];
     if old_health.alerted {

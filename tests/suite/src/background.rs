@@ -1,6 +1,7 @@
 //! Runs fan-out, delivery and the stream, as far as a scenario asks.
 
 use futures_util::{StreamExt, stream};
+use hookwell_delivery::Worker;
 use hookwell_shared::ports::{Item, Lane, Received};
 
 use crate::{DAY, World};
@@ -44,6 +45,11 @@ impl World {
     /// Wakes the runners and jobs that are overdue, as the schedule does each minute.
     pub async fn wake_overdue(&self) {
         self.workers[0].sweep().await.unwrap();
+    }
+
+    /// As a signal does. `restart` brings new ones.
+    pub fn stop_workers(&self) {
+        self.workers.iter().for_each(Worker::stop);
     }
 
     /// Returns the indices that failed.

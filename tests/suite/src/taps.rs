@@ -25,6 +25,7 @@ pub struct TableTap {
     rows_read: AtomicUsize,
     down: AtomicBool,
     stall: Mutex<Option<Gate>>,
+    stalled_query: Mutex<Option<Gate>>,
     hidden: Mutex<Option<KeyTest>>,
 }
 
@@ -38,6 +39,7 @@ impl TableTap {
             rows_read: 0.into(),
             down: false.into(),
             stall: Mutex::default(),
+            stalled_query: Mutex::default(),
             hidden: Mutex::default(),
         }
     }
@@ -67,6 +69,10 @@ impl TableTap {
         self.stall.lock().insert(Gate::default()).clone()
     }
 
+    pub fn stall_next_query(&self) -> Gate {
+        self.stalled_query.lock().insert(Gate::default()).clone()
+    }
+
     /// The next read of such an item misses it, as if its transaction were only half seen.
     pub fn hide_once(&self, is_hidden: KeyTest) {
         *self.hidden.lock() = Some(is_hidden);
@@ -74,6 +80,10 @@ impl TableTap {
 
     pub fn is_hiding(&self) -> bool {
         self.hidden.lock().is_some()
+    }
+
+    fn hides(&self, item: &Item) -> bool {
+        self.hidden.lock().take_if(|is_hidden| is_hidden(&item.key)).is_some()
     }
 
     fn check_up(&self) -> PortResult<()> {
@@ -97,15 +107,21 @@ impl Table for TableTap {
         let _call = self.clock.hold();
         let mut items = self.table.get(keys).await?;
         for item in &mut items {
-            item.take_if(|item| self.hidden.lock().take_if(|is_hidden| is_hidden(&item.key)).is_some());
+            item.take_if(|item| self.hides(item));
         }
         Ok(self.count(items))
     }
 
     async fn query(&self, range: &Range) -> PortResult<Vec<Item>> {
         self.check_up()?;
+        let stall = self.stalled_query.lock().take();
+        if let Some(gate) = stall {
+            gate.pass().await;
+        }
         let _call = self.clock.hold();
-        Ok(self.count(self.table.query(range).await?))
+        let mut items = self.table.query(range).await?;
+        items.retain(|item| !self.hides(item));
+        Ok(self.count(items))
     }
 
     async fn query_index(&self, range: &Range) -> PortResult<Vec<IndexEntry>> {

@@ -1,12 +1,13 @@
 //! What keeps a pending delivery from going, as callers see it.
 
-use hookwell_shared::domain::backlog::Section;
+use hookwell_shared::domain::backlog::{Entry, Section};
 use hookwell_shared::domain::decide::Conditions;
 use hookwell_shared::domain::delivery::Delivery;
 use hookwell_shared::domain::ids::{DeliveryKey, WebhookRef};
+use hookwell_shared::domain::runner::CURSOR_STEP;
 use hookwell_shared::domain::tenant::TenantRef;
 use hookwell_shared::store::webhook_state::WebhookState;
-use hookwell_shared::store::{backlog, deliveries, health};
+use hookwell_shared::store::{backlog, deliveries, health, runners};
 use hookwell_shared::{App, Result};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -40,6 +41,11 @@ impl Holds {
         let mut first = None;
         if state.webhook.ordered && state.webhook.recoveries.is_empty() {
             first = backlog::head(app, tenant.generation, webhook.number, Section::Sequence, 1).await?.pop();
+            // Until its runner has read the log that far, an earlier event may be unfinished.
+            let cursor = runners::get(app, tenant, webhook).await?.progress.cursor;
+            let is_far_ahead =
+                |entry: &Entry| entry.seq > cursor.max(state.webhook.cursor_from) + CURSOR_STEP;
+            first = first.filter(|entry| !is_far_ahead(entry));
         }
         Ok(Some(Self {
             conditions: state.conditions(is_down, app.now()),

@@ -81,9 +81,8 @@ async fn step(app: &App, job: &Job) -> Result<Step> {
             }
             Ok(Step::done())
         }
-        Some(Work::Upgrade(webhook)) => {
-            let has_more = format_1::adopt_tickets(app, tenant, &webhook).await?;
-            Ok(if has_more { Step::then(Work::Upgrade(webhook)) } else { Step::done() })
+        Some(Work::Upgrade { webhook, before }) => {
+            Ok(Step { rest: format_1::upgrade(app, tenant, webhook, before).await?, ..Step::done() })
         }
     }
 }
@@ -98,7 +97,7 @@ async fn notify(app: &App, notice: Notice, event_id: String) -> Result<()> {
 fn postpone(app: &App, job: &mut Job) {
     mark!("a job's step fails");
     let troubled_for = app.now().since(*job.troubled_since.get_or_insert(app.now()));
-    job.due = app.now() + troubled_for.clamp(Duration::from_secs(1), Duration::from_secs(60));
+    job.due = app.now() + work::pause_after_error(troubled_for);
     if troubled_for >= work::GIVE_UP_AFTER {
         tracing::error!(job = %job.id, "a job has failed; `hookwell repair` runs it again");
         job.status = JobStatus::Failed;

@@ -106,7 +106,7 @@ impl Walk<'_> {
 
     /// Whether it takes an event whose latest delivery has failed, for good or so far.
     fn takes(&self, event: &Event, latest: &Delivery) -> bool {
-        // It has had what the caller asked for.
+        // One that has been tried since the caller asked needs no further attempt.
         let is_tried_since = latest.attempts.last().is_some_and(|attempt| attempt.at > self.job.created_at);
         let is_chosen = match &self.recovery.scope {
             Scope::Chosen(choice) => choice.takes(event, Some(latest.updated_at)),

@@ -25,7 +25,7 @@ pub async fn step(app: &App, Repair { since, stage }: Repair) -> Result<Step> {
             let Some(tenant) = tenants.pop() else {
                 return Ok(Step { rest: next.map(|before| then(next_tenant(before))), ..Step::done() });
             };
-            // A second drain does no harm, and the first may have had no record to be found by.
+            // A drain that began under format 1 has no job record, and a second one does no harm.
             let drain = tenant
                 .draining
                 .then(|| jobs::internal(app, &tenant.reference(), Work::Drain(Drain::CloseLog)));

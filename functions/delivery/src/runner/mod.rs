@@ -3,6 +3,7 @@
 mod look;
 mod pacer;
 mod plan;
+mod ramp;
 mod run;
 mod tasks;
 

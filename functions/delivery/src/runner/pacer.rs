@@ -12,6 +12,8 @@ const SECOND_MICROS: u64 = 1_030_000;
 const CATCH_UP_MICROS: u64 = 5_000;
 /// A delivery is loaded and claimed no longer than this before its request.
 const LOOK_AHEAD_MICROS: u64 = 100_000;
+/// A turn that takes longer to come shows that the rate has been lowered since.
+const PATIENCE_MICROS: u64 = 5 * LOOK_AHEAD_MICROS;
 /// No rate is slower than one a second, so a later turn was set by a clock that has since gone back.
 const LONGEST_WAIT_MICROS: u64 = 10_000_000;
 
@@ -21,6 +23,7 @@ struct Pace {
     /// 0 when there is no limit.
     interval_micros: u64,
     next_micros: u64,
+    is_held: bool,
 }
 
 impl Pace {
@@ -35,11 +38,13 @@ impl Pace {
 
 impl Pacer {
     pub fn new(next_micros: u64) -> Self {
-        Self(Mutex::new(Pace { interval_micros: 0, next_micros }))
+        Self(Mutex::new(Pace { interval_micros: 0, next_micros, is_held: false }))
     }
 
-    pub fn set_rate(&self, per_second: Option<u32>) {
-        self.0.lock().interval_micros = per_second.map_or(0, |rate| SECOND_MICROS.div_ceil(rate.into()));
+    pub fn set(&self, per_second: Option<u32>, is_held: bool) {
+        let mut pace = self.0.lock();
+        pace.interval_micros = per_second.map_or(0, |rate| SECOND_MICROS.div_ceil(rate.into()));
+        pace.is_held = is_held;
     }
 
     /// In Unix microseconds.
@@ -60,11 +65,17 @@ impl Pacer {
         (turns as usize, Timestamp((after - LOOK_AHEAD_MICROS / 2) / 1000))
     }
 
-    pub async fn wait_turn(&self, app: &App) {
-        // The turn is taken after the wait and not before, so that those who wake late do not go together.
-        while let Some(wait) = self.take_turn(app.now().0 * 1000) {
+    /// `false` if the request has lost its turn to a hold or a lower rate.
+    pub async fn wait_turn(&self, app: &App) -> bool {
+        let mut patience = Duration::from_micros(PATIENCE_MICROS);
+        while !self.0.lock().is_held {
+            // The turn is taken after the wait and not before, so that those who wake late do not go together.
+            let Some(wait) = self.take_turn(app.now().0 * 1000) else { return true };
+            let Some(left) = patience.checked_sub(wait) else { break };
+            patience = left;
             app.ports.clock.sleep(wait).await;
         }
+        false
     }
 
     /// Returns how long to wait if it has not come yet.

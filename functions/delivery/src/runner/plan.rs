@@ -27,8 +27,8 @@ pub struct Plan {
 pub struct Order {
     /// Beyond this, an earlier event may have no entry yet.
     pub cursor: u64,
-    /// A job is adding earlier events.
-    pub is_recovering: bool,
+    /// A job is adding earlier events, or the runner is moving some.
+    pub is_unsettled: bool,
 }
 
 pub fn plan(
@@ -55,7 +55,7 @@ pub fn plan(
         let [sequence, schedule, held, _] = heads;
         // Retries from before it was ordered have to be in the sequence before its first can be known.
         let first =
-            sequence.first().filter(|_| schedule.is_empty() && held.is_empty() && !order.is_recovering);
+            sequence.first().filter(|_| schedule.is_empty() && held.is_empty() && !order.is_unsettled);
         ready[0].retain(|entry| Some(entry) == first);
         plan.needs_log = ready[0].pop_front_if(|entry| entry.seq > order.cursor).is_some();
     }
@@ -73,7 +73,7 @@ mod tests {
     use super::*;
 
     const NOW: Timestamp = Timestamp(100);
-    const ORDERED: Order = Order { cursor: 9, is_recovering: false };
+    const ORDERED: Order = Order { cursor: 9, is_unsettled: false };
 
     fn entry(section: Section, seq: u64, scheduled_at: Option<u64>) -> Entry {
         Entry {
@@ -82,7 +82,7 @@ mod tests {
             section: Some(section),
             round: 0,
             scheduled_at: scheduled_at.map(Timestamp),
-            last_attempt_at: None,
+            schedule_ends_at: None,
             expires_at: Timestamp(1000),
             is_copy: section == Section::Copies,
             payload_bytes: 0,
@@ -120,7 +120,7 @@ mod tests {
         assert_eq!(seqs(&in_order(&[first, second], ORDERED, 0).ready), [4]);
         assert_eq!(seqs(&in_order(&[first, second], ORDERED, 4).ready), [0; 0]);
         assert_eq!(seqs(&in_order(&[waiting, first, copy], ORDERED, 0).ready), [1]);
-        assert_eq!(seqs(&in_order(&[first], Order { is_recovering: true, ..ORDERED }, 0).ready), [0; 0]);
+        assert_eq!(seqs(&in_order(&[first], Order { is_unsettled: true, ..ORDERED }, 0).ready), [0; 0]);
 
         let beyond = in_order(&[first], Order { cursor: 3, ..ORDERED }, 0);
         assert!(beyond.ready.is_empty() && beyond.needs_log);

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use hookwell_shared::domain::backlog::{Entry, Section};
+use hookwell_shared::domain::decide::Conditions;
 use hookwell_shared::domain::ids::WebhookRef;
 use hookwell_shared::domain::lease::Token;
 use hookwell_shared::domain::runner::Progress;
@@ -15,7 +16,8 @@ use hookwell_shared::{App, Result, mark, work};
 use super::look::{self, LogAhead, Look};
 use super::pacer::Pacer;
 use super::plan::{Order, plan};
-use super::tasks::{Backlog, Busy, Premises, Tasks};
+use super::ramp;
+use super::tasks::{Backlog, Busy, Premises, Tally, Tasks};
 use crate::context::Context;
 use crate::health;
 
@@ -24,8 +26,6 @@ const RUN_TIME: Duration = Duration::from_secs(5);
 /// How often a runner that is waiting for requests, for room or at a hole in the log looks again.
 const POLL: Duration = Duration::from_millis(400);
 const CHORES_AT_ONCE: usize = 64;
-/// Requests a second when a hold ends.
-const RAMP_START: u32 = 10;
 
 pub async fn run(
     context: &Context,
@@ -71,8 +71,8 @@ struct Runner<'a> {
     reads_log: bool,
     /// When it last checked on others' requests.
     checked_at: Timestamp,
-    /// How many of this run's successes the ramp has counted.
-    ramped: u32,
+    /// As much of the tally as the ramp has counted.
+    ramped: Tally,
 }
 
 /// When a runner has to look again, unless one of its tasks ends first.
@@ -110,7 +110,7 @@ impl<'a> Runner<'a> {
             is_erased: false,
             reads_log: true,
             checked_at,
-            ramped: 0,
+            ramped: Tally::default(),
         }
     }
 
@@ -171,7 +171,9 @@ impl<'a> Runner<'a> {
                 None => _ = self.tasks.busy.remove(&key),
             }
         }
-        let order = Order { cursor, is_recovering: !state.webhook.recoveries.is_empty() };
+        // An entry that is changing its section can be missing from both.
+        let is_moving = self.tasks.count(|busy| busy == Busy::Chore) > 0;
+        let order = Order { cursor, is_unsettled: is_moving || !state.webhook.recoveries.is_empty() };
         let is_busy = |key| self.tasks.busy.contains_key(&key);
         let mut plan = plan(&heads, is_busy, conditions, order, self.progress.last_turn, now);
         let probe = probe.filter(|probe| {
@@ -179,23 +181,8 @@ impl<'a> Runner<'a> {
         });
         plan.ready.splice(0..0, probe);
 
-        // After a hold, the rate starts low. It rises for as long as there is a backlog to catch up on.
-        let is_held = conditions.paused || conditions.held_until.is_some();
-        let has_backlog = !plan.ready.is_empty() || self.tasks.count(|busy| busy == Busy::Preparing) > 0;
-        let succeeded =
-            self.tasks.tally.succeeded - std::mem::replace(&mut self.ramped, self.tasks.tally.succeeded);
-        self.progress.ramp = match self.progress.ramp {
-            _ if conditions.ordered || conditions.is_down => None,
-            _ if is_held || conditions.round != self.progress.round => Some(0),
-            ramp => ramp.filter(|_| has_backlog).map(|before| before.saturating_add(succeeded)),
-        };
-        (self.progress.round, self.progress.cursor) = (conditions.round, cursor);
-        // Adding ln 2 for each success doubles the rate each second.
-        let ramp_rate = self
-            .progress
-            .ramp
-            .map(|successes| RAMP_START + (f64::from(successes) * std::f64::consts::LN_2) as u32);
-        self.backlog.pacer.set_rate(state.webhook.rate_limit.into_iter().chain(ramp_rate).min());
+        self.set_pace(&state, conditions, !plan.ready.is_empty());
+        self.progress.cursor = cursor;
 
         let premises = Premises {
             settings: state.webhook.condition,
@@ -220,6 +207,20 @@ impl<'a> Runner<'a> {
         next
     }
 
+    fn set_pace(&mut self, state: &WebhookState, conditions: Conditions, has_ready: bool) {
+        let (tally, progress) = (self.tasks.tally, &mut self.progress);
+        let since = ramp::Since {
+            has_new_round: conditions.round != progress.round,
+            attempts: tally.attempts - self.ramped.attempts,
+            successes: tally.succeeded - self.ramped.succeeded,
+        };
+        let has_backlog = has_ready || self.tasks.count(|busy| busy == Busy::Preparing) > 0;
+        progress.ramp = ramp::advance(progress.ramp, conditions, since, has_backlog);
+        (progress.round, self.ramped) = (conditions.round, tally);
+        let rate = state.webhook.rate_limit.into_iter().chain(progress.ramp.map(ramp::rate)).min();
+        self.backlog.pacer.set(rate, conditions.is_held() || conditions.stopped.is_some());
+    }
+
     /// Starts as many as the window, the pace and the room allow. Returns when more might start.
     fn give_turns(
         &mut self,
@@ -233,7 +234,10 @@ impl<'a> Runner<'a> {
         let (turns, next_turn) =
             self.backlog.pacer.turns(now, self.tasks.count(|busy| busy == Busy::Preparing));
         for (started, entry) in ready.iter().enumerate() {
-            if started == places || context.is_stopping() {
+            if context.is_stopping() {
+                return Some(now);
+            }
+            if started == places {
                 return None;
             }
             if started == turns {
@@ -262,10 +266,10 @@ impl<'a> Runner<'a> {
     }
 
     fn pause_after_error(&self) -> Duration {
-        self.troubled_for().clamp(Duration::from_secs(1), Duration::from_secs(60))
+        work::pause_after_error(self.troubled_for())
     }
 
-    /// Lets go of the lease once no request is still to start, since the next runner could not pace those.
+    /// Lets go of the lease once only open requests are left, since the next runner knows of nothing else.
     async fn hand_over(&mut self, lease: Run, due: Option<Timestamp>) -> Result<()> {
         let (app, tenant) = (self.app, self.backlog.tenant);
         while self.tasks.has_unstarted() {

@@ -92,6 +92,8 @@ enum Step {
 pub struct Tally {
     pub requests: usize,
     pub quick: usize,
+    /// Requests that have ended.
+    pub attempts: u32,
     pub succeeded: u32,
     pub errors: usize,
 }
@@ -124,10 +126,12 @@ impl<'a> Tasks<'a> {
         self.running.is_empty()
     }
 
-    /// Whether any task may yet start a request.
+    /// Whether any task may yet start a request or move an entry.
     pub fn has_unstarted(&self) -> bool {
         let has_ended = |key: &DeliveryKey| self.ended.iter().any(|(ended, _)| ended == key);
-        self.busy.iter().any(|(key, (_, busy))| *busy == Busy::Preparing && !has_ended(key))
+        self.busy
+            .iter()
+            .any(|(key, (_, busy))| matches!(busy, Busy::Preparing | Busy::Chore) && !has_ended(key))
     }
 
     /// Takes an entry up. Only with a `turn` may it be sent.
@@ -160,6 +164,7 @@ impl<'a> Tasks<'a> {
                 return self.push(key, LOOK_AGAIN, send(context, claimed));
             }
             Step::Attempted { succeeded, took } => {
+                self.tally.attempts += 1;
                 self.tally.succeeded += u32::from(succeeded);
                 self.tally.quick += usize::from(took < SLOW_FROM);
                 None
@@ -240,10 +245,8 @@ async fn prepare(
         (Action::End(ending), _) => case.end(app, ending).await.map(changed),
         (Action::File(section), _) => case.file(app, section).await.map(changed),
         (Action::Send, Some(room)) => match attempt::claim(app, case, room).await {
-            Ok(Some(claimed)) => {
-                pacer.wait_turn(app).await;
-                Ok(Step::Claimed(Box::new(claimed)))
-            }
+            Ok(Some(claimed)) if pacer.wait_turn(app).await => Ok(Step::Claimed(Box::new(claimed))),
+            Ok(Some(claimed)) => claimed.release(app).await.map(|()| Step::Changed),
             Ok(None) => Ok(out_of_date()),
             Err(error) if premises.gives_up => give_up(backlog, &entry).await.and(Err(error)),
             Err(error) => Err(error),
@@ -273,7 +276,7 @@ async fn give_up(Backlog { context, tenant, webhook, .. }: Backlog<'_>, entry: &
     }
 }
 
-/// Enough to find its record, which has the rest.
+/// Enough to find its record, which has the rest. With no expiry, an event that is missing counts as expired.
 fn named(webhook: &WebhookRef, entry: &Entry) -> DeliveryRef {
     let event =
         EventRef { seq: entry.seq, id: String::new(), name: String::new(), expires_at: Timestamp::EPOCH };

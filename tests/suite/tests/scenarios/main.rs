@@ -26,6 +26,7 @@ mod recovery;
 mod repair;
 mod retention;
 mod retries;
+mod runners;
 mod secrets;
 mod staging;
 mod stream;

@@ -130,6 +130,32 @@ async fn a_test_that_succeeds_frees_the_retries_of_a_receiver_that_was_down(w: &
     assert_eq!(column(&w.api.deliveries("h").await, "status"), json!(vec!["delivered"; BACKLOG + 1]));
 }
 
+async fn a_429_stops_the_requests_that_were_waiting_for_their_turn(w: &mut World) {
+    w.hook("h", json!({ "rateLimit": 200 })).await;
+    let mut replies = vec![status(200); 5];
+    replies.push(status(429).header("Retry-After", "30"));
+    w.receiver.script("/h", &replies);
+    w.api.publish_many(60).await;
+    w.run_for(29 * SECOND).await;
+    let times = times_from(w, 5);
+    assert!(times.iter().all(|at| *at < times[0] + 100), "{times:?}");
+    w.drain().await;
+    assert_eq!(w.receiver.total(), 61);
+}
+
+async fn a_429_that_lasts_until_the_receiver_counts_as_down_ends_at_a_rising_rate(w: &mut World) {
+    go_down(w, BACKLOG, &[36_000]).await;
+    w.receiver.always("/h", status(429).header("Retry-After", "120"));
+    w.api.publish_one().await;
+    w.settle().await;
+    w.receiver.always("/h", status(503));
+    w.api.publish_many(70).await;
+    w.run_for(130 * SECOND).await;
+    assert_eq!(w.receiver.total(), BACKLOG + 71);
+    assert_ramp(&times_from(w, BACKLOG + 1));
+    w.api.delete("webhooks/h").await.is(204);
+}
+
 on_both_back_ends!(
     a_receiver_that_is_down_gets_one_retry_a_minute_and_all_first_attempts,
     held_retries_start_again_soon_after_the_receiver_does_and_at_a_rising_rate,
@@ -140,4 +166,6 @@ on_both_back_ends!(
     a_429_holds_the_whole_webhook_and_its_own_delivery_for_longer,
     a_429_without_a_time_and_a_503_with_one_hold_nothing_else,
     a_test_that_succeeds_frees_the_retries_of_a_receiver_that_was_down,
+    a_429_stops_the_requests_that_were_waiting_for_their_turn,
+    a_429_that_lasts_until_the_receiver_counts_as_down_ends_at_a_rising_rate,
 );

@@ -149,6 +149,20 @@ async fn a_resume_after_enabling_still_sends_what_was_missed(w: &mut World) {
     assert_eq!((resume(w).await, w.receiver.sorted_seqs("/h")), (json!(2), vec![1, 2, 3]));
 }
 
+async fn an_event_for_a_paused_webhook_makes_one_trip_through_the_queue(w: &mut World) {
+    w.hook("h", json!({ "paused": true })).await;
+    w.run_for(MINUTE).await;
+    let before = w.queue_trips();
+    for _ in 0..20 {
+        w.api.publish_one().await;
+        w.settle().await;
+    }
+    assert!(w.queue_trips() - before <= 22, "{} trips", w.queue_trips() - before);
+    w.api.patch("webhooks/h", json!({ "paused": false })).await.is(200);
+    w.run_for(MINUTE).await;
+    assert_eq!(w.receiver.total(), 20);
+}
+
 on_both_back_ends!(
     a_pause_holds_events_and_they_go_out_oldest_first,
     a_pause_uses_up_no_attempt_deadline_or_disabling_time,
@@ -159,4 +173,5 @@ on_both_back_ends!(
     resume_sends_waiting_retries_now,
     a_resume_with_an_idempotency_key_misses_no_event,
     a_resume_after_enabling_still_sends_what_was_missed,
+    an_event_for_a_paused_webhook_makes_one_trip_through_the_queue,
 );
