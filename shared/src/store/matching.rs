@@ -2,8 +2,7 @@
 //! second read misses then holds only for later events.
 
 use super::log::Logged;
-use super::{layout, table};
-use crate::domain::filter::Document;
+use super::{filters, layout, table};
 use crate::domain::ids::Generation;
 use crate::domain::matching::Matching;
 use crate::domain::webhook::Webhook;
@@ -61,12 +60,8 @@ pub async fn matches<'a>(
             };
             version.filter(|version| version.subscribes_to(&logged.event)).map(|version| (webhook, version))
         });
-        let candidates: Vec<_> = candidates.collect();
-        let has_filter = candidates.iter().any(|(_, version)| !version.filter.is_empty());
-        let data = if has_filter { logged.payload(app, generation).await? } else { None }.unwrap_or_default();
-        let mut document = Document::new(&data);
-        let passing = candidates.into_iter().filter(|(_, version)| version.filter.matches(&mut document));
-        found.extend(passing.map(|(webhook, _)| (logged, webhook)));
+        let passing = filters::passing(app, generation, logged, candidates.collect()).await?;
+        found.extend(passing.into_iter().map(|webhook| (logged, webhook)));
     }
     Ok(found)
 }

@@ -5,6 +5,7 @@ pub mod backlog;
 pub mod catalog;
 pub mod connections;
 pub mod deliveries;
+mod filters;
 pub mod format_1;
 pub mod health;
 pub mod jobs;
@@ -34,6 +35,7 @@ pub use reader::Reader;
 pub use record::{FORMAT_VERSION, Stored, decode};
 use tokio::sync::OnceCell;
 
+use crate::domain::ids::Generation;
 use crate::domain::profile::Profile;
 use crate::ports::{Item, Key};
 
@@ -44,12 +46,14 @@ pub(crate) struct Caches {
     profiles: Cache<String, Arc<Profile>>,
     /// Unlisted event types that this process has noted, with the day.
     sightings: Cache<String, u64>,
+    /// For large events, by their tenant and `seq`.
+    verdicts: Cache<(Generation, u64), Arc<filters::Verdicts>>,
     data_key: OnceCell<aws_lc_rs::aead::LessSafeKey>,
 }
 
 impl Default for Caches {
     fn default() -> Self {
         let (items, profiles, sightings) = (Cache::new(4096), Cache::new(256), Cache::new(2048));
-        Self { items, profiles, sightings, data_key: OnceCell::new() }
+        Self { items, profiles, sightings, verdicts: Cache::new(1024), data_key: OnceCell::new() }
     }
 }
