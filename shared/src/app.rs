@@ -107,6 +107,9 @@ impl App {
 
     /// Logs and counts a fault of Hookwell's own.
     pub fn report(&self, error: &Error) {
+        if matches!(error, Error::Stopping) {
+            return;
+        }
         self.metrics.errors.add(1);
         tracing::error!(error = error.chain(), "work failed");
     }

@@ -18,6 +18,9 @@ pub enum Error {
     /// Something that was read from a cache has changed; the work has to start again.
     #[error("a cached item has changed")]
     Stale,
+    /// The work is left for the next start.
+    #[error("the process is stopping")]
+    Stopping,
     #[error("stored data cannot be read: {0}")]
     Unreadable(String),
 }
@@ -54,7 +57,7 @@ impl Error {
     pub fn status(&self) -> u16 {
         match self {
             Self::Refused { status, .. } => *status,
-            Self::Unavailable(_) | Self::Contended | Self::Stale => 503,
+            Self::Unavailable(_) | Self::Contended | Self::Stale | Self::Stopping => 503,
             Self::Unreadable(_) => 500,
         }
     }
@@ -62,7 +65,7 @@ impl Error {
     pub fn code(&self) -> &'static str {
         match self {
             Self::Refused { code, .. } => code,
-            Self::Unavailable(_) | Self::Contended | Self::Stale => "unavailable",
+            Self::Unavailable(_) | Self::Contended | Self::Stale | Self::Stopping => "unavailable",
             Self::Unreadable(_) => "internal_error",
         }
     }

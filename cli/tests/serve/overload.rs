@@ -3,7 +3,7 @@
 use futures_util::StreamExt;
 use futures_util::future::{join_all, ready};
 use futures_util::stream::FuturesUnordered;
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use tempfile::tempdir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -60,13 +60,16 @@ async fn every_publish_of_a_burst_is_either_stored_or_refused() {
     let folder = tempdir().unwrap();
     let server = Server::start(&mut serve(folder.path())).await;
     let data = noise(500_000);
-    let publish = async |number| {
-        let id = format!("event-{number}");
-        let status = server.api.publishing("acme", &id, &data).send().await.unwrap().status().as_u16();
+    // They are made first, since a client that dawdles over an open connection is cut off.
+    let ids = (0..60).map(|number| format!("event-{number}"));
+    let requests: Vec<_> = ids.map(|id| (server.api.publishing("acme", &id, &data), id)).collect();
+    let publish = async |(request, id): (RequestBuilder, String)| {
+        let status = request.send().await.unwrap().status().as_u16();
         assert!([202, 503].contains(&status), "{status}");
         (status == 202).then_some(id)
     };
-    let mut accepted: Vec<_> = join_all((0..60).map(publish)).await.into_iter().flatten().collect();
+    let mut accepted: Vec<_> =
+        join_all(requests.into_iter().map(publish)).await.into_iter().flatten().collect();
     let mut logged = server.api.logged("acme").await;
     accepted.sort();
     logged.sort();
@@ -110,7 +113,7 @@ async fn hanging_receivers_hold_a_bounded_share() {
     }
     api.add_webhook("large", json!({ "url": hanging.url, "timeoutSeconds": 30 })).await;
     api.add_webhook("healthy", json!({ "url": healthy.url })).await;
-    for number in 0..20 {
+    for number in 0..25 {
         api.publish("large", &format!("large-{number}"), &"x".repeat(1_000_000)).await;
     }
     let events = vec![json!({ "event": "order.paid", "data": 1 }); 100];
@@ -121,17 +124,21 @@ async fn hanging_receivers_hold_a_bounded_share() {
 
     api.publish("healthy", "through", "").await;
     healthy.gets(&["through".into()]).await;
-    assert!(api.metric("queue_running{lane=\"first\"}").await <= 4 * 32 + 9);
+    eventually("the first attempts have started or been filed", async || {
+        api.metric("queue_waiting{lane=\"first\"}").await == 0
+    })
+    .await;
     let large = hanging.ids().iter().filter(|id| id.starts_with("large")).count();
-    assert!((1..=16).contains(&large), "{large} large payloads were sent");
+    let small = hanging.ids().len() - large;
+    assert!(large < 25 && small <= 4 * 256, "{large} large and {small} small payloads were sent");
 
     hanging.release();
     let distinct = || hanging.ids().into_iter().collect::<std::collections::HashSet<_>>().len();
-    eventually("the backlog drains", async || distinct() == 520 && hanging.ids().len() >= 2020).await;
+    eventually("the backlog drains", async || distinct() == 525 && hanging.ids().len() >= 2025).await;
 }
 
 #[tokio::test]
-async fn one_tenant_cannot_fill_a_lane_with_many_hanging_webhooks() {
+async fn one_tenant_cannot_take_all_the_room_with_many_hanging_webhooks() {
     let (folder, hanging, healthy) = (tempdir().unwrap(), Receiver::hanging().await, Receiver::start().await);
     let server = Server::start(&mut serve(folder.path())).await;
     let api = &server.api;
@@ -144,7 +151,7 @@ async fn one_tenant_cannot_fill_a_lane_with_many_hanging_webhooks() {
 
     api.publish("healthy", "through", "").await;
     healthy.gets(&["through".into()]).await;
-    assert!(api.metric("queue_running{lane=\"first\"}").await < 40);
+    assert!(hanging.ids().len() < 64, "half of the room is for 64");
     assert_eq!(api.metric("attempts_failed_total").await, 0, "it waited for a timeout");
     hanging.release();
     eventually("the rest get their turn", async || hanging.ids().len() == 70).await;

@@ -33,7 +33,7 @@ pub struct Claimed {
     profile: Arc<Profile>,
     secrets: Secrets,
     payload: Bytes,
-    _room: Permit,
+    room: Permit,
 }
 
 pub struct Sent {
@@ -61,7 +61,7 @@ pub async fn claim(app: &App, mut case: Case, room: Permit) -> Result<Option<Cla
         return Ok(None);
     };
     let case = Case { delivery, event: Some(event), ..case };
-    Ok(Some(Claimed { case, profile, secrets, payload, _room: room }))
+    Ok(Some(Claimed { case, profile, secrets, payload, room }))
 }
 
 impl Claimed {
@@ -86,6 +86,9 @@ impl Claimed {
     pub async fn send(&self, context: &Context, message: Rendered) -> Result<Sent> {
         let (app, Self { case, profile, secrets, .. }) = (&*context.app, self);
         let (webhook, at) = (&case.state.webhook, app.now());
+        if context.is_stopping() {
+            return Err(Error::Stopping);
+        }
         if deliveries::claimed_until(app, &case.delivery) < Some(at + webhook.timeout(profile) + CLAIM_MARGIN)
         {
             return Err(Error::Contended);
@@ -107,6 +110,7 @@ impl Claimed {
     /// Health comes first, so that whoever sees a 410 or a 429 also sees what it did to the webhook.
     pub async fn record(self, app: &App, sent: Sent) -> Result<Updated> {
         let Case { tenant, state, delivery, .. } = &self.case;
+        self.room.note_outcome(sent.outcome.status.is_some());
         let (attempt, failed) = self.judge(app, &sent);
         let mut conditions = state.conditions(false, app.now());
         if !delivery.event.is_test() && health::may_change(&state.health, failed, sent.took) {

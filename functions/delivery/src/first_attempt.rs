@@ -46,7 +46,10 @@ pub async fn deliver(
             break Some(app.now());
         }
 
-        let permit = context.room.reserve(&case.state, case.delivery.payload_bytes);
+        let permit = match case.delivery.event.is_test() {
+            true => context.room.reserve_for_test(&case.state, case.delivery.payload_bytes),
+            false => context.room.reserve(&case.state, case.delivery.payload_bytes),
+        };
         let mut conditions = case.state.conditions(false, app.now());
         conditions.needs_runner |= permit.is_none();
         let done = match (case.decide(app, conditions), permit) {

@@ -39,7 +39,7 @@ impl Worker {
         sweep::wake_all(&self.0.app).await
     }
 
-    /// Runners start no more requests, and end when those under way have.
+    /// No more requests start. Runners end when those under way have.
     pub fn stop(&self) {
         self.0.stop();
     }

@@ -1,46 +1,31 @@
 //! Hands the change feed and the queue to the handlers, as Lambda's event source mappings do on AWS.
 
+use std::mem;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use futures_util::{FutureExt, poll};
 use hookwell_delivery::Worker;
 use hookwell_shared::App;
-use hookwell_shared::ports::{Answer, Item, Lane, NoAnswer, Post, Received, Transport, Unavailable};
+use hookwell_shared::ports::{Item, Lane, Received, Unavailable};
 use hookwell_stream::Streams;
 use tokio::sync::Notify;
 use tokio::task::{JoinSet, yield_now};
 use tokio::time::timeout;
 
 use crate::server::Stopping;
-use crate::store::{FeedReceipt, Receipt, Share, Store};
+use crate::store::{FeedReceipt, Receipt, Store};
 
 /// How many messages each lane may start before other tasks get a turn.
 const ROUND: [(Lane, usize); 3] = [(Lane::First, 12), (Lane::Retry, 4), (Lane::Stream, 4)];
+/// The writer may be up to twice this many messages behind the dispatcher.
+const STRIDE: usize = 64;
 /// A batch that waits for a write must not hold up the next.
 const FAN_OUTS_AT_ONCE: usize = 4;
 /// The longest sleep, so that a clock that was set, or a disk with room again, is noticed.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 const SWEEP_EVERY: Duration = Duration::from_secs(2);
-
-tokio::task_local! {
-    /// Of the message that this task handles.
-    static SHARE: Share;
-}
-
-/// Counts each request against its webhook's share, since a small message can stand for a large payload.
-struct Metered<T>(T);
-
-#[async_trait]
-impl<T: Transport> Transport for Metered<T> {
-    async fn post(&self, post: Post) -> Result<Answer, NoAnswer> {
-        // The worker holds the payload, and the body that was made from it.
-        let _held = SHARE.try_with(|share| share.clone().hold(2 * post.body.len()));
-        self.0.post(post).await
-    }
-}
 
 pub struct Dispatcher {
     app: Arc<App>,
@@ -50,23 +35,26 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn new(
-        app: Arc<App>,
-        store: Store,
-        transport: impl Transport + 'static,
-        streams: Arc<Streams>,
-    ) -> Arc<Self> {
-        let worker = Worker::new(app.clone(), Arc::new(Metered(transport)));
+    pub fn new(app: Arc<App>, store: Store, worker: Worker, streams: Arc<Streams>) -> Arc<Self> {
         Arc::new(Self { app, store, worker, streams })
     }
 
     /// Runs until `stopping`, then until the work under way has ended. Any number may run side by side.
+    ///
+    /// Only the store's writer holds it back. What waits for a receiver is bounded by the worker's limits.
     pub async fn run_queue(self: Arc<Self>, stopping: Stopping) {
         let queue = &self.store.queue;
         let mut running = JoinSet::new();
+        let (mut last_stride, mut in_stride) = (self.store.catch_up(), 0);
         while !stopping.has_begun() {
             while running.try_join_next().is_some() {}
-            if self.start_round(&mut running).await {
+            let (started, more) = self.start_round(&mut running).await;
+            in_stride += started;
+            if in_stride >= STRIDE {
+                in_stride = 0;
+                mem::replace(&mut last_stride, self.store.catch_up()).await;
+            }
+            if more {
                 queue.changed.notify_one();
                 yield_now().await;
             } else {
@@ -74,33 +62,29 @@ impl Dispatcher {
                     .await;
             }
         }
-        self.worker.stop();
         running.join_all().await;
     }
 
-    /// Says whether more may be due.
-    async fn start_round(self: &Arc<Self>, running: &mut JoinSet<()>) -> bool {
+    /// Says how many messages it started, and whether more may be due.
+    async fn start_round(self: &Arc<Self>, running: &mut JoinSet<()>) -> (usize, bool) {
+        let (mut in_all, mut more) = (0, false);
         // An attempt that cannot be recorded would only be made again.
-        if !self.store.is_writable() {
-            return false;
-        }
-        let mut more = false;
-        for (lane, turns) in ROUND {
+        for (lane, turns) in ROUND.into_iter().filter(|_| self.store.is_writable()) {
             let mut started = 0;
             while started < turns
                 && let Some((receipt, received)) = self.or_report(self.store.queue.take(lane))
             {
-                // Reads never wait, so a delivery's first poll gets as far as its request. The next `take` then
-                // knows what this message weighs.
+                // Reads never wait, so the first poll gets as far as the first write, which `catch_up` follows.
                 let mut work = Box::pin(self.clone().handle(receipt, received));
                 if lane == Lane::Stream || poll!(&mut work).is_pending() {
                     running.spawn(work);
                 }
                 started += 1;
             }
+            in_all += started;
             more |= started == turns;
         }
-        more
+        (in_all, more)
     }
 
     /// One message a call, so that none waits for another's receiver.
@@ -109,8 +93,8 @@ impl Dispatcher {
             Lane::First | Lane::Retry => self.worker.handle(vec![received]).boxed(),
             Lane::Stream => self.streams.handle(vec![received]).boxed(),
         };
-        let outcome = AssertUnwindSafe(SHARE.scope(receipt.share(), handler)).catch_unwind().await;
-        let failed = outcome.unwrap_or_else(|_| self.panicked(1));
+        let outcome = AssertUnwindSafe(handler).catch_unwind().await;
+        let failed = outcome.unwrap_or_else(|_| self.panicked());
         self.store.queue.finish(receipt, failed.is_empty());
     }
 
@@ -132,12 +116,18 @@ impl Dispatcher {
         running.join_all().await;
     }
 
+    /// The handler stops at the first item that fails. Only that one has to wait, so it gets the rest again.
     async fn fan_out(self: Arc<Self>, batch: Vec<(FeedReceipt, Item)>) {
-        let (receipts, items): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
-        let outcome = AssertUnwindSafe(hookwell_fanout::handle(&self.app, items)).catch_unwind().await;
-        let failed = outcome.unwrap_or_else(|_| self.panicked(receipts.len()));
-        for (index, receipt) in receipts.into_iter().enumerate() {
-            self.store.feed.finish(receipt, !failed.contains(&index));
+        let (mut receipts, mut items): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
+        while !items.is_empty() {
+            let outcome =
+                AssertUnwindSafe(hookwell_fanout::handle(&self.app, items.clone())).catch_unwind().await;
+            let failed = outcome.unwrap_or_else(|_| self.panicked()).into_iter().min();
+            let handled = failed.map_or(items.len(), |index| index + 1);
+            items.drain(..handled);
+            for (index, receipt) in receipts.drain(..handled).enumerate() {
+                self.store.feed.finish(receipt, Some(index) != failed);
+            }
         }
     }
 
@@ -161,11 +151,11 @@ impl Dispatcher {
         }
     }
 
-    /// A panic fails its whole batch, which comes again like any other failure.
-    fn panicked(&self, batch: usize) -> Vec<usize> {
+    /// A panic fails the first of its batch, which comes again like any other failure.
+    fn panicked(&self) -> Vec<usize> {
         self.app.metrics.errors.add(1);
         tracing::error!("a handler panicked; its work will come again");
-        (0..batch).collect()
+        vec![0]
     }
 
     fn or_report<T: Default>(&self, result: Result<T, Unavailable>) -> T {
@@ -190,10 +180,11 @@ async fn wait(changed: &Notify, timer: Option<Duration>, stopping: &Stopping) {
 mod tests {
     use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
+    use async_trait::async_trait;
     use axum::body::Body;
     use axum::http::Request;
     use hookwell_shared::Settings;
-    use hookwell_shared::ports::System;
+    use hookwell_shared::ports::{Answer, NoAnswer, Post, System, Transport};
     use tower::ServiceExt;
 
     use super::*;
@@ -228,7 +219,8 @@ mod tests {
         }
 
         let streams = Arc::new(Streams::new(app.clone(), Arc::new(OpenSockets::new(1))));
-        let dispatcher = Dispatcher::new(app.clone(), store, PanicsOnce::default(), streams);
+        let worker = Worker::new(app.clone(), Arc::new(PanicsOnce::default()));
+        let dispatcher = Dispatcher::new(app.clone(), store, worker, streams);
         let (_stop, stopping) = Stopping::new();
         tokio::spawn(dispatcher.clone().run_feed(stopping.clone()));
         tokio::spawn(dispatcher.run_queue(stopping));

@@ -8,6 +8,7 @@ use std::time::Duration;
 use std::{iter, thread};
 
 use anyhow::{Context, anyhow, bail};
+use hookwell_delivery::{Limits, Worker};
 use hookwell_shared::egress::Egress;
 use hookwell_shared::ports::{Clock, System};
 use hookwell_shared::{App, Settings};
@@ -26,6 +27,8 @@ use crate::store::Store;
 /// Inside the 30 s that Kubernetes and ECS allow by default.
 const DRAIN: Duration = Duration::from_secs(20);
 const WANTED_DESCRIPTORS: u64 = 65_536;
+/// What requests to receivers may hold, which keeps the whole process under 250 MB.
+const REQUESTS_BYTES: usize = 128 << 20;
 
 pub struct Options {
     pub listen: SocketAddr,
@@ -40,6 +43,7 @@ pub struct Server {
     address: SocketAddr,
     admin_key: Arc<FixedAdminKey>,
     stop: watch::Sender<bool>,
+    worker: Worker,
     tasks: JoinSet<()>,
     store: Store,
     _folder: DataFolder,
@@ -58,18 +62,19 @@ impl Server {
         let app = App::new(ports, Settings { sole_process_since: System.now(), ..settings });
         app.check_store().await.map_err(|error| refusal(error, &key_source))?;
 
-        // Callers, WebSockets and the two lanes that deliver get a fifth each. The rest is for idle
+        // Callers and WebSockets get a fifth each, and requests to receivers two. The rest is for idle
         // connections to receivers, name lookups and the store.
         let descriptors =
             rlimit::increase_nofile_limit(WANTED_DESCRIPTORS).context("cannot raise the open file limit")?;
         let connections = descriptors.min(WANTED_DESCRIPTORS) as usize / 5;
-        store.queue.limit_connections(connections);
+        let limits = Limits { requests: (2 * connections).max(1), bytes: REQUESTS_BYTES };
 
         let (stop, stopping) = Stopping::new();
         let sockets = Arc::new(OpenSockets::new(connections));
         let streams = Arc::new(Streams::new(app.clone(), sockets.clone()));
         let egress = Egress::new(app.settings.address_policy.clone());
-        let dispatcher = Dispatcher::new(app.clone(), store.clone(), egress, streams.clone());
+        let worker = Worker::with_limits(app.clone(), Arc::new(egress), limits);
+        let dispatcher = Dispatcher::new(app.clone(), store.clone(), worker.clone(), streams.clone());
         let mut tasks = JoinSet::new();
         for _ in 0..thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2)) {
             tasks.spawn(dispatcher.clone().run_queue(stopping.clone()));
@@ -78,7 +83,7 @@ impl Server {
         tasks.spawn(dispatcher.run_sweeps(stopping.clone()));
         let site = http::Site::new(app, store.clone(), streams, sockets, stopping);
         tasks.spawn(site.serve(listener, connections));
-        Ok(Self { address, admin_key, stop, tasks, store, _folder: folder })
+        Ok(Self { address, admin_key, stop, worker, tasks, store, _folder: folder })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -96,6 +101,7 @@ impl Server {
             _ = shutdown => {}
             Some(ended) = self.tasks.join_next() => bail!("a part of the server stopped: {ended:?}"),
         }
+        self.worker.stop();
         tracing::info!("draining");
         self.stop.send_replace(true);
         if timeout(DRAIN, async { while self.tasks.join_next().await.is_some() {} }).await.is_err() {

@@ -22,7 +22,7 @@ pub struct Message {
     pub lane: Lane,
     /// `owner` or `owner/part`, in at most 128 printable ASCII characters. Owners share a lane's workers fairly.
     pub group: String,
-    /// A back end may cut this to the longest delay that it has; the worker then queues it again.
+    /// A back end may cut this short; the worker then queues it again.
     pub delay: Duration,
     /// JSON, in ASCII, under 8 KB.
     pub body: String,

@@ -22,7 +22,7 @@ use hookwell_shared::ports::{AdminKey, Clock, Keys, PortResult, System};
 use cache::Cache;
 use database::{Health, Readers};
 pub use feed::{Feed, FeedReceipt};
-pub(crate) use queue::{LANES, Share};
+pub(crate) use queue::LANES;
 pub use queue::{Receipt, SqliteQueue};
 pub use table::SqliteTable;
 use writer::Writer;
@@ -37,7 +37,7 @@ pub struct Store {
 }
 
 impl Store {
-    /// Opens the file, or creates it. Work that was taken and never finished is due again.
+    /// Opens the file, or creates it. All work that is unfinished is due at once.
     ///
     /// The caller sees to it that nobody else writes to the file.
     pub fn open(file: &Path, clock: Arc<dyn Clock>) -> anyhow::Result<Self> {
@@ -72,6 +72,11 @@ impl Store {
         let removed = self.table.remove_expired(self.clock.now()).await?;
         while self.table.writer.shrink().await? {}
         Ok(removed)
+    }
+
+    /// Ends when every write that began before this call has.
+    pub(crate) fn catch_up(&self) -> impl Future + use<> {
+        self.table.writer.catch_up()
     }
 
     /// False from a failed commit, as on a full disk, until one succeeds.

@@ -64,6 +64,13 @@ impl Writer {
         self.ask(|reply| Job::Write(writes, reply)).await
     }
 
+    /// Ends when all that was asked before this call has been done.
+    pub fn catch_up(&self) -> impl Future + use<> {
+        let (reply, answer) = oneshot::channel();
+        let _ = self.jobs.send(Job::Write(Vec::new(), reply));
+        answer
+    }
+
     /// See `database::shrink`.
     pub async fn shrink(&self) -> PortResult<bool> {
         self.ask(Job::Shrink).await
@@ -130,6 +137,9 @@ impl Committer {
                 next_save = Instant::now() + SAVE_EVERY;
             }
             self.commit(batch, save_is_due);
+            if save_is_due {
+                self.queue.release_senders();
+            }
             for reply in shrinks {
                 let _ = reply.send(database::shrink(&self.connection).map_err(unavailable));
             }

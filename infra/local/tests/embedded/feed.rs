@@ -1,6 +1,8 @@
 use std::time::Duration;
 
-use hookwell_shared::ports::{Clock, Item, Lane, Queue};
+use hookwell_shared::domain::ids::Generation;
+use hookwell_shared::ports::{Clock, Condition, Item, Lane, Queue, Table, Write};
+use hookwell_shared::store::layout;
 
 use crate::queue::message;
 use crate::{Rig, START, item};
@@ -29,6 +31,39 @@ async fn a_backlog_too_large_for_memory_comes_whole_and_in_order() {
     }
     assert!(drain(&rig) == items);
     assert_eq!(rig.restart().store.feed.next_due(), None);
+}
+
+#[tokio::test]
+async fn tenants_take_turns_in_memory_and_from_the_file() {
+    for restarts in [false, true] {
+        let mut rig = Rig::new();
+        let event = |tenant, seq| Item {
+            key: layout::slot(Generation(tenant), seq),
+            body: vec![0; 20_000].into(),
+            ..announced("")
+        };
+        let flood = (1..=300).map(|seq| event(1, seq));
+        let events: Vec<_> = flood.chain([event(2, 1), event(1, 301), event(3, 1), event(2, 2)]).collect();
+        for events in events.chunks(20) {
+            let writes = events.iter().map(|event| Write::Put(event.clone(), Condition::Absent));
+            assert!(rig.store.table.write(writes.collect()).await.unwrap());
+        }
+        if restarts {
+            rig = rig.restart();
+        }
+        let fanned_out = drain(&rig);
+        let of = |items: &[Item], tenant| -> Vec<_> {
+            items
+                .iter()
+                .filter(|it| layout::log_owner(&it.key) == Some(Generation(tenant)))
+                .cloned()
+                .collect()
+        };
+        for tenant in 1..=3 {
+            assert!(of(&fanned_out, tenant) == of(&events, tenant), "each comes once, in order");
+        }
+        assert_eq!([2, 3].map(|tenant| of(&fanned_out[..40], tenant).len()), [2, 1]);
+    }
 }
 
 #[tokio::test]

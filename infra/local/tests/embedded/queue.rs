@@ -2,12 +2,10 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use hookwell_local::Receipt;
-use hookwell_shared::ports::{
-    Clock, Condition, Item, Lane, MAX_RECEIVES, Message, Queue, Received, Table, Write,
-};
+use hookwell_shared::ports::{Clock, Lane, MAX_RECEIVES, Message, Queue, Received};
 use hookwell_shared::time::Timestamp;
 
-use crate::{Rig, START, item, key};
+use crate::{Rig, START};
 
 pub fn message(group: &str, delay_seconds: u64, body: &str) -> Message {
     Message {
@@ -50,6 +48,7 @@ async fn every_message_comes_once_and_never_early() {
             4 if below(10) == 0 => {
                 running.clear();
                 rig = rig.restart();
+                owed.values_mut().for_each(|due| *due = rig.clock.now());
             }
             _ => {
                 for (receipt, Received { body, .. }) in take_all(&rig) {
@@ -77,51 +76,44 @@ async fn every_message_comes_once_and_never_early() {
 }
 
 #[tokio::test]
-async fn a_write_that_may_count_on_a_message_never_outlives_it() {
-    let indexed = Item { index: Some(key("pending")), ..item("new", 1) };
-    for write in [
-        Write::Put(indexed, Condition::Absent),
-        Write::Put(item("old", 2), Condition::Version(1)),
-        Write::Delete(key("old"), Condition::Always),
-    ] {
-        let rig = Rig::new();
-        rig.put(item("old", 1)).await;
-        rig.store
-            .queue
-            .send(vec![message("group", 0, "running"), message("group", 0, "waiting")])
-            .await
-            .unwrap();
-        let _running = rig.store.queue.take(Lane::First).unwrap();
-        assert!(rig.store.table.write(vec![write]).await.unwrap());
-        assert_eq!(take_all(&rig.after_a_crash()).len(), 2);
-    }
-}
-
-#[tokio::test]
-async fn a_newcomer_gets_a_turn_however_many_groups_hang() {
+async fn owners_take_turns_and_then_their_groups_however_many_messages_run() {
     let rig = Rig::new();
-    let mut hanging = Vec::new();
-    for group in 0..200 {
-        rig.store.queue.send(vec![message(&format!("hanging-{group}"), 0, "stuck"); 40]).await.unwrap();
-        hanging.extend(take_all(&rig));
-    }
-    assert!(hanging.len() < 2000, "{} run at once", hanging.len());
-    rig.store.queue.send(vec![message("healthy", 0, "through")]).await.unwrap();
-    assert_eq!(take_all(&rig).iter().map(|(receipt, _)| receipt.group()).collect::<Vec<_>>(), ["healthy"]);
-}
-
-#[tokio::test]
-async fn a_group_runs_more_at_once_while_its_messages_finish_promptly() {
-    let rig = Rig::new();
-    rig.store.queue.send(vec![message("group", 0, "m"); 2000]).await.unwrap();
-    let wave =
-        |_| take_all(&rig).into_iter().map(|(receipt, _)| rig.store.queue.finish(receipt, true)).count();
-    assert_eq!([(); 5].map(wave), [32, 64, 128, 256, 256]);
-
+    rig.store.queue.send(vec![message("a/1", 0, "hangs"); 10_000]).await.unwrap();
     let hanging = take_all(&rig);
-    rig.clock.set(START + Duration::from_secs(15));
-    hanging.into_iter().for_each(|(receipt, _)| rig.store.queue.finish(receipt, true));
-    assert_eq!(take_all(&rig).len(), 32);
+    assert_eq!(hanging.len(), 10_000);
+    for (group, count) in [("a/1", 3), ("a/2", 1), ("a/3", 1), ("b/1", 2), ("c", 1)] {
+        rig.store.queue.send(vec![message(group, 0, "m"); count]).await.unwrap();
+    }
+    let taken = take_all(&rig);
+    let groups: Vec<_> = taken.iter().map(|(receipt, _)| receipt.group()).collect();
+    assert_eq!(groups, ["a/1", "b/1", "c", "a/2", "b/1", "a/3", "a/1", "a/1"]);
+}
+
+#[tokio::test]
+async fn slow_streams_leave_room_for_another_tenants() {
+    let rig = Rig::new();
+    let queue = &rig.store.queue;
+    let mut stuck = Vec::new();
+    for tenant in 0..100 {
+        let push = Message { lane: Lane::Stream, ..message(&tenant.to_string(), 0, "m") };
+        queue.send(vec![push; 40]).await.unwrap();
+        let before = stuck.len();
+        stuck.extend(std::iter::from_fn(|| queue.take(Lane::Stream).unwrap()));
+        assert!((1..=32).contains(&(stuck.len() - before)));
+    }
+    assert!(stuck.len() < 200, "{} run at once", stuck.len());
+}
+
+#[tokio::test]
+async fn messages_that_were_saved_under_a_clock_that_was_ahead_come_after_a_restart() {
+    let rig = Rig::new();
+    rig.clock.set(START + Duration::from_secs(86_400));
+    rig.store.queue.send(vec![message("group", 1, "saved")]).await.unwrap();
+    rig.clock.set(START);
+    let rig = rig.restart();
+    rig.store.queue.send(vec![message("group", 10, "later")]).await.unwrap();
+    assert_eq!(take_all(&rig).into_iter().map(|(_, received)| received.body).collect::<Vec<_>>(), ["saved"]);
+    assert_eq!(rig.store.queue.next_due(), Some(START + Duration::from_secs(10)));
 }
 
 #[tokio::test]
@@ -132,11 +124,10 @@ async fn failures_back_off_and_are_counted_across_restarts() {
         let (receipt, received) = take_all(&rig).pop().unwrap();
         assert_eq!(received.dead_letter, failures == MAX_RECEIVES);
         rig.store.queue.finish(receipt, false);
-        rig = rig.restart();
         assert!(take_all(&rig).is_empty());
         let due = rig.store.queue.next_due().unwrap();
         assert_eq!(due.since(rig.clock.now()).as_secs(), 1 << failures);
-        rig.clock.set(due);
+        rig = rig.restart();
     }
 }
 

@@ -65,6 +65,7 @@ pub struct Backlog {
     pub lane: usize,
     pub group: Arc<str>,
     pub first_due: Timestamp,
+    pub last_due: Timestamp,
     pub last_id: u64,
     pub messages: usize,
 }
@@ -82,11 +83,18 @@ impl Journal {
     }
 
     pub fn backlogs(&self) -> PortResult<Vec<Backlog>> {
-        let sql =
-            "SELECT lane, group_name, min(due), max(id), count(*) FROM messages GROUP BY lane, group_name";
+        let sql = "SELECT lane, group_name, min(due), max(due), max(id), count(*)
+                   FROM messages GROUP BY lane, group_name";
         let backlog = |row: &Row| {
-            let (lane, group, first_due, last_id, messages) = row.try_into()?;
-            Ok(Backlog { lane, group, first_due: Timestamp(first_due), last_id, messages })
+            let (lane, group, first_due, last_due, last_id, messages) = row.try_into()?;
+            Ok(Backlog {
+                lane,
+                group,
+                first_due: Timestamp(first_due),
+                last_due: Timestamp(last_due),
+                last_id,
+                messages,
+            })
         };
         self.readers.read(|connection| connection.prepare(sql)?.query_map([], backlog)?.collect())
     }

@@ -1,4 +1,4 @@
-//! One lane: its groups take turns. Memory grows with the number of groups, never with a backlog.
+//! One lane, whose groups take turns. Memory grows with the number of groups, never with a backlog.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
@@ -9,21 +9,20 @@ use hookwell_shared::time::Timestamp;
 
 use super::Receipt;
 use super::journal::{Address, Backlog, Content, Journal, Position};
-use super::share::{self, LaneUse, Share};
+use super::turns::Turns;
 
-/// A group runs this many messages at once, and one more for each that it finishes promptly, until it
-/// is idle. A receiver has to answer before it gets many connections.
-const FIRST_WINDOW: usize = 32;
-const MAX_WINDOW: usize = 256;
-const PROMPT: Duration = Duration::from_secs(3);
 /// Due messages that wait in memory, for one group and for the lane.
 const GROUP_HEAD: usize = 256;
 const LANE_HEADS: usize = 4096;
 /// What a group may keep there when others have filled the lane's.
 const SHORT_HEAD: usize = 8;
 const REFILL: usize = 64;
-const CROWDED_PAUSE: Duration = Duration::from_millis(100);
 const UNREADABLE_PAUSE: Duration = Duration::from_secs(5);
+/// A stream's work holds a page of the log for as long as its reader takes. So a tenant runs more than one
+/// only while it has fewer than are left of these...
+const SHARED_STREAMS: usize = 64;
+/// ...and no more than this run in all.
+const MOST_STREAMS: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
@@ -42,8 +41,6 @@ struct Group {
     /// in `head`, stands before this: a new one has a higher id, and is due no sooner than now.
     rest: Option<Position>,
     running: usize,
-    window: usize,
-    share: Share,
     place: Place,
 }
 
@@ -56,11 +53,9 @@ impl Group {
 pub struct Groups {
     lane: Lane,
     groups: HashMap<Arc<str>, Group>,
-    ready: VecDeque<Arc<str>>,
+    ready: Turns,
     timers: BTreeSet<(Timestamp, Arc<str>)>,
     in_heads: usize,
-    in_use: LaneUse,
-    pub budget: usize,
     pub waiting: usize,
     pub running: usize,
 }
@@ -70,11 +65,9 @@ impl Groups {
         Self {
             lane,
             groups: HashMap::new(),
-            ready: VecDeque::new(),
+            ready: Turns::default(),
             timers: BTreeSet::new(),
             in_heads: 0,
-            in_use: LaneUse::default(),
-            budget: share::LANE_BYTES,
             waiting: 0,
             running: 0,
         }
@@ -85,8 +78,6 @@ impl Groups {
             head: VecDeque::new(),
             rest: None,
             running: 0,
-            window: FIRST_WINDOW,
-            share: self.in_use.new_share(name),
             place: Place::Aside,
         })
     }
@@ -117,18 +108,14 @@ impl Groups {
         while let Some((_, name)) = self.timers.first().filter(|(due, _)| *due <= now).cloned() {
             self.place(&name, Place::Ready);
         }
-        while !self.in_use.is_exhausted(self.budget)
-            && let Some(name) = self.ready.pop_front()
+        let (lane, running) = (self.lane, self.running);
+        let is_stream = lane == Lane::Stream;
+        while !(is_stream && running >= MOST_STREAMS)
+            && let Some(name) = self.ready.pop()
         {
-            let (lane, budget) = (self.lane, self.budget);
             let group = self.group(&name);
             group.place = Place::Aside;
-            if group.running >= group.window || !group.share.group_may_grow(budget) {
-                continue;
-            }
-            if !group.share.owner_may_grow(budget) {
-                // It may have nothing running whose end would bring it back.
-                self.place(&name, Place::Timer(now + CROWDED_PAUSE));
+            if is_stream && group.running > 0 && group.running + running >= SHARED_STREAMS {
                 continue;
             }
             if let Err(error) = self.refill(&name, journal, now) {
@@ -138,13 +125,7 @@ impl Groups {
             let group = self.group(&name);
             let receipt = group.head.pop_front().map(|(position, content)| {
                 group.running += 1;
-                let held = group.share.clone().hold(share::message_bytes(lane));
-                Receipt {
-                    address: Address { lane, group: name.clone(), position },
-                    content,
-                    held,
-                    taken_at: now,
-                }
+                Receipt { address: Address { lane, group: name.clone(), position }, content }
             });
             self.schedule(&name, now);
             if receipt.is_some() {
@@ -175,11 +156,8 @@ impl Groups {
         Ok(())
     }
 
-    pub fn finish(&mut self, name: &Arc<str>, taken_at: Timestamp, now: Timestamp) {
-        let group = self.group(name);
-        group.running -= 1;
-        let window = if now.since(taken_at) < PROMPT { group.window + 1 } else { group.window - 1 };
-        group.window = window.clamp(FIRST_WINDOW, MAX_WINDOW);
+    pub fn finish(&mut self, name: &Arc<str>, now: Timestamp) {
+        self.group(name).running -= 1;
         self.running -= 1;
         self.schedule(name, now);
     }
@@ -190,10 +168,7 @@ impl Groups {
         match group.next_due() {
             Some(due) if due <= now => self.place(name, Place::Ready),
             Some(due) => self.place(name, Place::Timer(due)),
-            None if group.running == 0 => {
-                self.groups.remove(name);
-                self.in_use.forget(name);
-            }
+            None if group.running == 0 => drop(self.groups.remove(name)),
             None => {}
         }
     }
@@ -210,7 +185,7 @@ impl Groups {
             self.timers.remove(&(due, name.clone()));
         }
         match place {
-            Place::Ready => self.ready.push_back(name.clone()),
+            Place::Ready => self.ready.push(name.clone()),
             Place::Timer(due) => drop(self.timers.insert((due, name.clone()))),
             Place::Aside => {}
         }

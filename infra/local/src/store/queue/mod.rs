@@ -2,7 +2,7 @@
 
 mod journal;
 mod lane;
-mod share;
+mod turns;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,8 +18,6 @@ use super::{backoff, limits};
 pub(super) use journal::Changes;
 use journal::{Address, Content, Journal, Position};
 use lane::Groups;
-use share::Held;
-pub(crate) use share::Share;
 
 pub(crate) const LANES: [Lane; 3] = [Lane::First, Lane::Retry, Lane::Stream];
 
@@ -32,7 +30,7 @@ fn lane_number(lane: Lane) -> usize {
     }
 }
 
-/// Past this, senders wait for the writer.
+/// Past this, a sender waits for the next save.
 const MAX_UNSAVED: usize = 4096;
 /// Keeps every due time within SQLite's integers.
 const MAX_DELAY: Duration = Duration::from_secs(3650 * 86_400);
@@ -42,17 +40,11 @@ const MAX_DELAY: Duration = Duration::from_secs(3650 * 86_400);
 pub struct Receipt {
     address: Address,
     content: Content,
-    held: Held,
-    taken_at: Timestamp,
 }
 
 impl Receipt {
     pub fn group(&self) -> &str {
         &self.address.group
-    }
-
-    pub(crate) fn share(&self) -> Share {
-        self.held.share.clone()
     }
 }
 
@@ -90,9 +82,13 @@ impl SqliteQueue {
         clock: Arc<dyn Clock>,
         health: Arc<Health>,
     ) -> PortResult<Self> {
-        let (journal, now) = (Journal::new(readers), clock.now());
+        let journal = Journal::new(readers);
+        let backlogs = journal.backlogs()?;
+        // The clock may have been ahead when the messages were saved. So the queue's own time starts no
+        // earlier than the last of them: all are due, and workers queue again those that come early.
+        let now = backlogs.iter().map(|backlog| backlog.last_due).fold(clock.now(), Timestamp::max);
         let (mut lanes, mut last_id) = (LANES.map(Groups::new), 0);
-        for backlog in journal.backlogs()? {
+        for backlog in backlogs {
             lanes[backlog.lane].resume(&backlog, now);
             last_id = backlog.last_id.max(last_id);
         }
@@ -109,7 +105,7 @@ impl SqliteQueue {
         state
     }
 
-    /// A due message of the group whose turn it is, among those that are within their share.
+    /// A due message of the group whose turn it is.
     pub fn take(&self, lane: Lane) -> PortResult<Option<(Receipt, Received)>> {
         let receipt = {
             let state = &mut *self.lock_at_present();
@@ -125,15 +121,14 @@ impl SqliteQueue {
 
     /// A message that failed comes again after a while.
     pub fn finish(&self, receipt: Receipt, succeeded: bool) {
-        let Receipt { address, mut content, held, taken_at } = receipt;
+        let Receipt { address, mut content } = receipt;
         let mut state = self.lock_at_present();
-        drop(held);
         if !succeeded {
             content.failures = content.failures.saturating_add(1);
             state.push(address.lane, address.group.clone(), backoff(content.failures), content);
         }
         let (now, lane) = (state.now, &mut state.lanes[lane_number(address.lane)]);
-        lane.finish(&address.group, taken_at, now);
+        lane.finish(&address.group, now);
         let may_start_more = lane.has_ready();
         state.journal.remove(address);
         drop(state);
@@ -160,17 +155,13 @@ impl SqliteQueue {
         (groups.waiting, groups.running)
     }
 
-    /// Keeps each lane from running more messages at once than this.
-    pub(crate) fn limit_connections(&self, connections: usize) {
-        for groups in &mut self.state.lock().lanes {
-            groups.budget = share::budget_for(connections);
-        }
+    pub(super) fn begin_save(&self) -> Arc<Changes> {
+        self.state.lock().journal.begin_save()
     }
 
-    pub(super) fn begin_save(&self) -> Arc<Changes> {
-        let changes = self.state.lock().journal.begin_save();
+    /// Lets senders go on who wait for the writer. If it cannot save, their next call fails.
+    pub(super) fn release_senders(&self) {
         self.saving.notify_waiters();
-        changes
     }
 
     pub(super) fn end_save(&self) {
@@ -183,20 +174,22 @@ impl Queue for SqliteQueue {
     /// The messages can be taken at once. The writer saves them later, unless they are finished by then.
     async fn send(&self, messages: Vec<Message>) -> PortResult<()> {
         messages.iter().try_for_each(limits::check_message)?;
-        loop {
-            let saving = self.saving.notified();
-            if self.state.lock().journal.unsaved_messages() < MAX_UNSAVED {
-                break;
+        let saving = self.saving.notified();
+        let unsaved = {
+            let mut state = self.lock_at_present();
+            if state.journal.unsaved_messages() >= MAX_UNSAVED {
+                self.health.check()?;
             }
-            self.health.check()?;
+            for Message { lane, group, delay, body } in messages {
+                state.push(lane, group.into(), delay, Content { failures: 0, body: body.into() });
+            }
+            state.journal.unsaved_messages()
+        };
+        self.changed.notify_one();
+        // The wait comes last, so that one who sends a flood holds up nobody else's messages.
+        if unsaved >= MAX_UNSAVED {
             saving.await;
         }
-        let mut state = self.lock_at_present();
-        for Message { lane, group, delay, body } in messages {
-            state.push(lane, group.into(), delay, Content { failures: 0, body: body.into() });
-        }
-        drop(state);
-        self.changed.notify_one();
         Ok(())
     }
 }
