@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::Router;
 use hyper::server::conn::http1;
@@ -31,6 +31,9 @@ const SEND_BUFFER_BYTES: u32 = 192 << 10;
 const PATIENCE: Duration = Duration::from_secs(75);
 /// The same while others are being turned away, or the server is stopping.
 const SHORT_PATIENCE: Duration = Duration::from_secs(3);
+/// Patience is counted in rounds, which a busy server makes late, so that its own delays are not held
+/// against a client.
+const ROUND: Duration = Duration::from_millis(500);
 
 pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
@@ -41,12 +44,12 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(MAX_CONNECTIONS as u32)
 }
 
-/// Since when a connection has been waiting for its client. `None` while the server is at work.
-pub struct Turn(Mutex<Option<Instant>>);
+/// How long a connection has been waiting for its client. `None` while the server is at work.
+pub struct Turn(Mutex<Option<Duration>>);
 
 impl Turn {
     pub fn pass_to_client(&self) {
-        *self.0.lock() = Some(Instant::now());
+        *self.0.lock() = Some(Duration::ZERO);
     }
 
     pub fn pass_to_server(&self) {
@@ -54,7 +57,7 @@ impl Turn {
     }
 
     fn client_has_taken(&self, patience: Duration) -> bool {
-        self.0.lock().is_some_and(|since| since.elapsed() > patience)
+        self.0.lock().is_some_and(|waited| waited > patience)
     }
 }
 
@@ -65,6 +68,15 @@ struct Connections {
 }
 
 impl Connections {
+    fn end_round(&mut self, patience: Duration) {
+        for (turn, _) in &self.turns {
+            if let Some(waited) = &mut *turn.0.lock() {
+                *waited += ROUND;
+            }
+        }
+        self.close_slower_than(patience);
+    }
+
     fn close_slower_than(&mut self, patience: Duration) {
         self.turns.retain(|(turn, task)| {
             if turn.client_has_taken(patience) {
@@ -84,7 +96,7 @@ pub async fn serve(
 ) {
     let limit = limit.min(MAX_CONNECTIONS);
     let mut open = Connections::default();
-    let mut rounds = interval(Duration::from_millis(500));
+    let mut rounds = interval(ROUND);
     rounds.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         let is_full = open.tasks.len() >= limit;
@@ -92,7 +104,7 @@ pub async fn serve(
         tokio::select! {
             accepted = listener.accept(), if !is_full => match accepted {
                 Ok((stream, _)) => {
-                    let turn = Arc::new(Turn(Mutex::new(Some(Instant::now()))));
+                    let turn = Arc::new(Turn(Mutex::new(Some(Duration::ZERO))));
                     let connection = converse(stream, turn.clone(), router.clone(), admission.clone(), stopping.clone());
                     open.turns.push((turn, open.tasks.spawn(connection)));
                 }
@@ -105,7 +117,7 @@ pub async fn serve(
             Some(_) = open.tasks.join_next() => {}
             _ = rounds.tick() => {
                 let is_crowded = admission.take_crowded() || is_full;
-                open.close_slower_than(if is_crowded { SHORT_PATIENCE } else { PATIENCE });
+                open.end_round(if is_crowded { SHORT_PATIENCE } else { PATIENCE });
             }
             () = stopping.begun() => break,
         }
@@ -114,7 +126,7 @@ pub async fn serve(
     while !open.tasks.is_empty() {
         tokio::select! {
             _ = open.tasks.join_next() => {}
-            _ = rounds.tick() => open.close_slower_than(SHORT_PATIENCE),
+            _ = rounds.tick() => open.end_round(SHORT_PATIENCE),
         }
     }
 }
