@@ -178,13 +178,18 @@ async fn wait(changed: &Notify, timer: Option<Duration>, stopping: &Stopping) {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+    use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
     use async_trait::async_trait;
     use axum::body::Body;
     use axum::http::Request;
     use hookwell_shared::Settings;
-    use hookwell_shared::ports::{Answer, NoAnswer, Post, System, Transport};
+    use hookwell_shared::domain::task::Task;
+    use hookwell_shared::domain::tenant::TenantRef;
+    use hookwell_shared::ports::{Answer, Clock, NoAnswer, Post, System, Table, Transport, Write};
+    use hookwell_shared::store::outbox;
+    use hookwell_shared::time::Timestamp;
+    use tempfile::{TempDir, tempdir};
     use tower::ServiceExt;
 
     use super::*;
@@ -202,10 +207,28 @@ mod tests {
         }
     }
 
-    #[tokio::test]
-    async fn work_that_panics_comes_again() {
-        let folder = tempfile::tempdir().unwrap();
-        let store = Store::open(&folder.path().join("hookwell.db"), Arc::new(System)).unwrap();
+    /// The system's, plus so many milliseconds.
+    #[derive(Default)]
+    struct Ahead(AtomicU64);
+
+    #[async_trait]
+    impl Clock for Ahead {
+        fn now(&self) -> Timestamp {
+            System.now() + Duration::from_millis(self.0.load(SeqCst))
+        }
+
+        async fn sleep(&self, duration: Duration) {
+            System.sleep(duration).await;
+        }
+    }
+
+    /// With one event for one webhook in its feed.
+    async fn dispatcher(
+        folder: &TempDir,
+        transport: Arc<PanicsOnce>,
+        clock: Arc<dyn Clock>,
+    ) -> Arc<Dispatcher> {
+        let store = Store::open(&folder.path().join("hookwell.db"), clock).unwrap();
         let ports = store
             .ports(MasterKey::new(&keys::generate()).unwrap(), Arc::new(FixedAdminKey::new("key").unwrap()));
         let app = App::new(ports, Settings::default());
@@ -217,19 +240,61 @@ mod tests {
             let response = hookwell_api::router(app.clone()).oneshot(request.body(Body::from(body)).unwrap());
             assert!(response.await.unwrap().status().is_success());
         }
-
         let streams = Arc::new(Streams::new(app.clone(), Arc::new(OpenSockets::new(1))));
-        let worker = Worker::new(app.clone(), Arc::new(PanicsOnce::default()));
-        let dispatcher = Dispatcher::new(app.clone(), store, worker, streams);
-        let (_stop, stopping) = Stopping::new();
+        Dispatcher::new(app.clone(), store, Worker::new(app, transport), streams)
+    }
+
+    #[tokio::test]
+    async fn work_that_panics_comes_again() {
+        let (folder, clock) = (tempdir().unwrap(), Arc::new(Ahead::default()));
+        let dispatcher = dispatcher(&folder, Arc::default(), clock.clone()).await;
+        let (metrics, (_stop, stopping)) = (dispatcher.app.metrics.clone(), Stopping::new());
         tokio::spawn(dispatcher.clone().run_feed(stopping.clone()));
         tokio::spawn(dispatcher.run_queue(stopping));
-        let delivered = async {
-            while !app.metrics.prometheus().contains("attempts_succeeded_total 1") {
+        let counted = async |sample| {
+            while !metrics.prometheus().contains(sample) {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
         };
-        timeout(Duration::from_secs(60), delivered).await.unwrap();
-        assert!(app.metrics.prometheus().contains("errors_total 1"));
+        timeout(Duration::from_secs(60), counted("errors_total 1")).await.unwrap();
+        // The claim of the request that panicked has to run out.
+        clock.0.store(120_000, SeqCst);
+        timeout(Duration::from_secs(60), counted("attempts_succeeded_total 1")).await.unwrap();
+        assert!(metrics.prometheus().contains("errors_total 1"));
+    }
+
+    #[tokio::test]
+    async fn an_item_that_fails_in_fan_out_holds_up_no_other() {
+        let folder = tempdir().unwrap();
+        let dispatcher = dispatcher(&folder, Arc::default(), Arc::new(System)).await;
+        let Store { table, feed, queue, .. } = &dispatcher.store;
+        let _event = feed.take().unwrap();
+        let push = Task::Push { connection: "c".into(), check: false };
+        let mut writes = vec![push; 3]
+            .into_iter()
+            .map(|task| outbox::task(&dispatcher.app, &TenantRef::none(), task))
+            .collect::<Vec<_>>();
+        let Write::Put(spoilt, _) = &mut writes[1] else { unreachable!() };
+        spoilt.body = "unreadable".into();
+        assert!(table.write(writes).await.unwrap());
+
+        let batch = feed.take().unwrap();
+        assert_eq!(batch.len(), 3);
+        dispatcher.clone().fan_out(batch).await;
+        assert_eq!((queue.waiting_and_running(Lane::Stream).0, feed.unfinished()), (2, 2));
+    }
+
+    #[tokio::test]
+    async fn a_message_that_was_taken_before_a_stop_makes_no_request_and_is_kept() {
+        let (folder, transport) = (tempdir().unwrap(), Arc::new(PanicsOnce::default()));
+        let dispatcher = dispatcher(&folder, transport.clone(), Arc::new(System)).await;
+        let Store { feed, queue, .. } = &dispatcher.store;
+        dispatcher.clone().fan_out(feed.take().unwrap()).await;
+        let (receipt, received) = queue.take(Lane::First).unwrap().unwrap();
+        dispatcher.worker.stop();
+        dispatcher.clone().handle(receipt, received).await;
+        assert!(!transport.0.load(SeqCst), "a request started");
+        assert_eq!(queue.waiting_and_running(Lane::First), (1, 0));
+        assert!(dispatcher.app.metrics.prometheus().contains("errors_total 0"));
     }
 }
