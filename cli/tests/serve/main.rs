@@ -1,5 +1,6 @@
 //! `hookwell serve` as a process: how it starts, stops, crashes and copes with too much.
 
+mod backlogs;
 mod crash;
 mod disk;
 mod limits;

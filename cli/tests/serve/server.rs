@@ -20,8 +20,9 @@ pub fn serve(folder: &Path) -> Command {
 
 /// Runs a shell command first, in the process that becomes the server.
 pub fn serve_after(preparation: &str, folder: &Path) -> Command {
+    let binary = std::env::var("HOOKWELL_BINARY").unwrap_or(env!("CARGO_BIN_EXE_hookwell").into());
     let mut command = Command::new("sh");
-    command.args(["-c", &format!("{preparation} && exec \"$@\""), "sh", env!("CARGO_BIN_EXE_hookwell")]);
+    command.args(["-c", &format!("{preparation} && exec \"$@\""), "sh", &binary]);
     command
         .args(["serve", "--listen", "127.0.0.1:0", "--allow-net", "127.0.0.0/8", "--data-dir"])
         .arg(folder);
@@ -89,6 +90,14 @@ impl Server {
         let (status, log) = self.exit().await;
         assert!(status.success(), "{status}: {log}");
         log
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn cpu_time(&self) -> std::time::Duration {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.id())).unwrap();
+        // User and system time, in hundredths of a second.
+        let ticks = stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap());
+        std::time::Duration::from_millis(10 * ticks.sum::<u64>())
     }
 
     /// The most memory that it has held, in megabytes.
