@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use bench_common::http::Client;
 use bench_common::process::Process;
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
@@ -103,6 +103,21 @@ impl Sender {
                 Ok(Process::families(pids)?.iter().filter_map(|one| one.proportional_megabytes().ok()).sum())
             }
         }
+    }
+
+    /// Waits until Hookwell has started every delivery or put it in a backlog. Unlike `settle`, this ends
+    /// while runners are looking after requests that hang.
+    pub async fn take_in_all(&self) -> Result<()> {
+        let mut client = self.connect().await?;
+        let empty = ["hookwell_fanout_backlog 0", r#"hookwell_queue_waiting{lane="first"} 0"#];
+        for _ in 0..6000 {
+            let metrics = client.call("GET", "/metrics", &Value::Null).await?.body;
+            if String::from_utf8_lossy(&metrics).lines().filter(|line| empty.contains(line)).count() == 2 {
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        anyhow::bail!("first attempts were still queued after ten minutes")
     }
 
     /// Waits until work in the background has ended, which shows as half a second of little CPU.

@@ -96,7 +96,7 @@ impl Bench<'_> {
         let load = Load::prepare(&sender, workload).await?;
         let pile_up = async |events| {
             load.publish(Until::PiledUp(events)).await?;
-            sender.settle().await?;
+            sender.take_in_all().await?;
             anyhow::Ok((whole(load.receiver.ledger.lock().waiting as f64), sender.megabytes()?))
         };
         let (few, without) = pile_up(events / 10).await?;
