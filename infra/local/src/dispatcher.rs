@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 use tokio::task::{JoinSet, yield_now};
 use tokio::time::timeout;
 
-use crate::server::Stopping;
+use crate::stopping::Stopping;
 use crate::store::{FeedReceipt, Receipt, Store};
 
 /// How many messages each lane may start before other tasks get a turn.

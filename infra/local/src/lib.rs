@@ -5,6 +5,7 @@ mod folder;
 mod http;
 mod keys;
 mod server;
+mod stopping;
 mod store;
 
 pub use keys::{FixedAdminKey, MasterKey};

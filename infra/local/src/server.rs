@@ -22,6 +22,7 @@ use crate::dispatcher::Dispatcher;
 use crate::folder::DataFolder;
 use crate::http::{self, OpenSockets};
 use crate::keys::{FixedAdminKey, WrongMasterKey};
+use crate::stopping::Stopping;
 use crate::store::Store;
 
 /// Inside the 30 s that Kubernetes and ECS allow by default.
@@ -126,26 +127,6 @@ fn refusal(error: hookwell_shared::Error, key_source: &str) -> anyhow::Error {
         anyhow!("wrong master key in {key_source}: {WrongMasterKey}")
     } else {
         anyhow!("cannot use the store: {}", error.chain())
-    }
-}
-
-/// Tells the server's tasks to take no new work.
-#[derive(Clone)]
-pub(crate) struct Stopping(watch::Receiver<bool>);
-
-impl Stopping {
-    pub fn new() -> (watch::Sender<bool>, Self) {
-        let (stop, stopped) = watch::channel(false);
-        (stop, Self(stopped))
-    }
-
-    pub fn has_begun(&self) -> bool {
-        *self.0.borrow()
-    }
-
-    pub async fn begun(&self) {
-        // An error means that the server is gone altogether.
-        let _ = self.0.clone().wait_for(|stopping| *stopping).await;
     }
 }
 

@@ -17,8 +17,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 use tower::ServiceExt;
 
-use super::connections::Turn;
 use super::overloaded;
+use super::turn::Turn;
 
 const REQUESTS_AT_WORK: usize = 512;
 const INCOMING_BYTES: usize = 12 << 20;

@@ -12,13 +12,13 @@ use axum::Router;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use super::admission::Admission;
-use crate::server::Stopping;
+use super::turn::Turn;
+use crate::stopping::Stopping;
 
 const MAX_CONNECTIONS: usize = 2048;
 /// Also the limit of a request's head.
@@ -44,23 +44,6 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(MAX_CONNECTIONS as u32)
 }
 
-/// How long a connection has been waiting for its client. `None` while the server is at work.
-pub struct Turn(Mutex<Option<Duration>>);
-
-impl Turn {
-    pub fn pass_to_client(&self) {
-        *self.0.lock() = Some(Duration::ZERO);
-    }
-
-    pub fn pass_to_server(&self) {
-        *self.0.lock() = None;
-    }
-
-    fn client_has_taken(&self, patience: Duration) -> bool {
-        self.0.lock().is_some_and(|waited| waited > patience)
-    }
-}
-
 #[derive(Default)]
 struct Connections {
     tasks: JoinSet<()>,
@@ -69,11 +52,7 @@ struct Connections {
 
 impl Connections {
     fn end_round(&mut self, patience: Duration) {
-        for (turn, _) in &self.turns {
-            if let Some(waited) = &mut *turn.0.lock() {
-                *waited += ROUND;
-            }
-        }
+        self.turns.iter().for_each(|(turn, _)| turn.add_wait(ROUND));
         self.close_slower_than(patience);
     }
 
@@ -104,7 +83,7 @@ pub async fn serve(
         tokio::select! {
             accepted = listener.accept(), if !is_full => match accepted {
                 Ok((stream, _)) => {
-                    let turn = Arc::new(Turn(Mutex::new(Some(Duration::ZERO))));
+                    let turn = Arc::new(Turn::of_client());
                     let connection = converse(stream, turn.clone(), router.clone(), admission.clone(), stopping.clone());
                     open.turns.push((turn, open.tasks.spawn(connection)));
                 }

@@ -4,6 +4,7 @@ mod admission;
 mod connections;
 mod metrics;
 mod sockets;
+mod turn;
 
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use hookwell_shared::{App, Error};
 use hookwell_stream::Streams;
 use tokio::net::TcpListener;
 
-use crate::server::Stopping;
+use crate::stopping::Stopping;
 use crate::store::Store;
 use admission::Admission;
 pub use connections::bind;
