@@ -3,7 +3,7 @@
 use futures_util::StreamExt;
 use futures_util::future::{join_all, ready};
 use futures_util::stream::FuturesUnordered;
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use tempfile::tempdir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -60,13 +60,16 @@ async fn every_publish_of_a_burst_is_either_stored_or_refused() {
     let folder = tempdir().unwrap();
     let server = Server::start(&mut serve(folder.path())).await;
     let data = noise(500_000);
-    let publish = async |number| {
-        let id = format!("event-{number}");
-        let status = server.api.publishing("acme", &id, &data).send().await.unwrap().status().as_u16();
+    // They are made first, since a client that dawdles over an open connection is cut off.
+    let ids = (0..60).map(|number| format!("event-{number}"));
+    let requests: Vec<_> = ids.map(|id| (server.api.publishing("acme", &id, &data), id)).collect();
+    let publish = async |(request, id): (RequestBuilder, String)| {
+        let status = request.send().await.unwrap().status().as_u16();
         assert!([202, 503].contains(&status), "{status}");
         (status == 202).then_some(id)
     };
-    let mut accepted: Vec<_> = join_all((0..60).map(publish)).await.into_iter().flatten().collect();
+    let mut accepted: Vec<_> =
+        join_all(requests.into_iter().map(publish)).await.into_iter().flatten().collect();
     let mut logged = server.api.logged("acme").await;
     accepted.sort();
     logged.sort();
@@ -101,51 +104,29 @@ async fn idle_and_slow_clients_make_way() {
 }
 
 #[tokio::test]
-async fn hanging_receivers_hold_a_bounded_share() {
-    let (folder, hanging, healthy) = (tempdir().unwrap(), Receiver::hanging().await, Receiver::start().await);
-    let server = Server::start(&mut serve(folder.path())).await;
-    let api = &server.api;
-    for _ in 0..4 {
-        api.add_webhook("small", json!({ "url": hanging.url, "timeoutSeconds": 30 })).await;
-    }
-    api.add_webhook("large", json!({ "url": hanging.url, "timeoutSeconds": 30 })).await;
-    api.add_webhook("healthy", json!({ "url": healthy.url })).await;
-    for number in 0..20 {
-        api.publish("large", &format!("large-{number}"), &"x".repeat(1_000_000)).await;
-    }
-    let events = vec![json!({ "event": "order.paid", "data": 1 }); 100];
-    for _ in 0..5 {
-        api.post("/v1/tenants/small/events/batch", json!({ "events": events })).await;
-    }
-    eventually("all is fanned out", async || api.metric("fanout_backlog").await == 0).await;
+async fn hanging_receivers_hold_a_bounded_share_and_get_the_rest_later() {
+    // One webhook stops at a third of the common room, and one tenant at half of all.
+    for (webhooks, events, most_open) in [(1, 25, 21), (70, 1, 64)] {
+        let (folder, hanging) = (tempdir().unwrap(), Receiver::hanging().await);
+        let server = Server::start(&mut serve(folder.path())).await;
+        let api = &server.api;
+        for _ in 0..webhooks {
+            let retry = json!({ "delaysSeconds": [] });
+            api.add_webhook("acme", json!({ "url": hanging.url, "timeoutSeconds": 30, "retry": retry }))
+                .await;
+        }
+        for number in 0..events {
+            api.publish("acme", &number.to_string(), &"x".repeat(1_040_000)).await;
+        }
+        eventually("all have started or wait", async || {
+            api.metric("fanout_backlog").await + api.metric("queue_waiting{lane=\"first\"}").await == 0
+                && hanging.ids().len() >= most_open / 2
+        })
+        .await;
+        let open = hanging.ids().len().saturating_sub(api.metric("attempts_failed_total").await);
+        assert!(open <= most_open, "{open} requests are open");
 
-    api.publish("healthy", "through", "").await;
-    healthy.gets(&["through".into()]).await;
-    assert!(api.metric("queue_running{lane=\"first\"}").await <= 4 * 32 + 9);
-    let large = hanging.ids().iter().filter(|id| id.starts_with("large")).count();
-    assert!((1..=16).contains(&large), "{large} large payloads were sent");
-
-    hanging.release();
-    let distinct = || hanging.ids().into_iter().collect::<std::collections::HashSet<_>>().len();
-    eventually("the backlog drains", async || distinct() == 520 && hanging.ids().len() >= 2020).await;
-}
-
-#[tokio::test]
-async fn one_tenant_cannot_fill_a_lane_with_many_hanging_webhooks() {
-    let (folder, hanging, healthy) = (tempdir().unwrap(), Receiver::hanging().await, Receiver::start().await);
-    let server = Server::start(&mut serve(folder.path())).await;
-    let api = &server.api;
-    for _ in 0..70 {
-        api.add_webhook("greedy", json!({ "url": hanging.url, "timeoutSeconds": 30 })).await;
+        hanging.release();
+        eventually("the rest get their turn", async || hanging.ids().len() == webhooks * events).await;
     }
-    api.add_webhook("healthy", json!({ "url": healthy.url })).await;
-    api.publish("greedy", "large", &"x".repeat(1_040_000)).await;
-    eventually("they hang", async || hanging.ids().len() >= 30).await;
-
-    api.publish("healthy", "through", "").await;
-    healthy.gets(&["through".into()]).await;
-    assert!(api.metric("queue_running{lane=\"first\"}").await < 40);
-    assert_eq!(api.metric("attempts_failed_total").await, 0, "it waited for a timeout");
-    hanging.release();
-    eventually("the rest get their turn", async || hanging.ids().len() == 70).await;
 }

@@ -5,6 +5,7 @@ pub mod backlog;
 pub mod catalog;
 pub mod connections;
 pub mod deliveries;
+mod filters;
 pub mod format_1;
 pub mod health;
 pub mod jobs;
