@@ -4,6 +4,13 @@ use hookwell_shared::store::layout;
 
 use crate::prelude::*;
 
+const REUSED_ID: &str = "webhookId=passing3";
+
+/// The rows allowed do not depend on it. `DELETED_WEBHOOKS=5000` takes minutes in a debug build.
+fn many() -> usize {
+    std::env::var("DELETED_WEBHOOKS").map_or(500, |count| count.parse().unwrap())
+}
+
 /// Creates and deletes webhooks, ten at a time. Each ten get an event if `with_deliveries`.
 async fn churn(w: &World, count: usize, with_deliveries: bool) {
     let ids: Vec<_> = (0..10).map(|n| format!("passing{n}")).collect();
@@ -32,12 +39,12 @@ async fn rows_for(w: &World, work: impl Future<Output = ()>) -> usize {
 async fn costs(w: &World, old_cursor: &str) -> Vec<(String, usize)> {
     let mut costs = Vec::new();
     let from_old = format!("before={old_cursor}");
-    for query in ["", "status=delivered", "status=failed", "webhookId=kept", "eventId=old", &from_old] {
+    for query in
+        ["", "status=delivered", "status=failed", "webhookId=kept", REUSED_ID, "eventId=old", &from_old]
+    {
         let list = async { drop(w.api.get(&format!("deliveries?limit=5&{query}")).await.is(200)) };
         costs.push((query.to_owned(), rows_for(w, list).await));
     }
-    let list = async { drop(w.api.get("deliveries?limit=1&webhookId=passing3").await.is(200)) };
-    costs.push(("an id that was used again and again".into(), rows_for(w, list).await / 10));
 
     let seq = w.api.publish_one().await;
     w.drain().await;
@@ -66,21 +73,23 @@ async fn many_deletions_slow_nothing(w: &mut World, count: usize, with_deliverie
     churn(w, count, with_deliveries).await;
     for ((what, before), (_, after)) in before.into_iter().zip(costs(w, &old_cursor).await) {
         // An orphan takes two rows, its index's and its own, and the longer log a few more to search.
-        assert!(after <= before + 40, "{what}: {before} rows before, and {after} after");
+        // Those of one id are picked out of a hundred.
+        let allowance = if what == REUSED_ID { 250 } else { 40 };
+        assert!(after <= before + allowance, "{what}: {before} rows before, and {after} after");
     }
     let orphans = if with_deliveries { count } else { 0 };
     assert_eq!(w.api.list("deliveries?limit=100").await.len(), 13 + orphans);
-    assert_eq!(w.api.list("deliveries?limit=100&webhookId=passing3").await.len(), orphans / 10);
+    assert_eq!(w.api.list(&format!("deliveries?limit=100&{REUSED_ID}")).await.len(), orphans / 10);
 }
 
 #[test]
-fn five_thousand_deleted_webhooks_without_deliveries_slow_nothing() {
-    run(Kind::Embedded, |w| many_deletions_slow_nothing(w, 5000, false).boxed_local());
+fn many_deleted_webhooks_without_deliveries_slow_nothing() {
+    run(Kind::Embedded, |w| many_deletions_slow_nothing(w, many(), false).boxed_local());
 }
 
 #[test]
-fn five_thousand_deleted_webhooks_with_deliveries_slow_nothing() {
-    run(Kind::Embedded, |w| many_deletions_slow_nothing(w, 5000, true).boxed_local());
+fn many_deleted_webhooks_with_deliveries_slow_nothing() {
+    run(Kind::Embedded, |w| many_deletions_slow_nothing(w, many(), true).boxed_local());
 }
 
 /// The stand-in for DynamoDB slows down with every write that it has seen.
