@@ -1,4 +1,6 @@
-import threading
+import json
+import os
+from pathlib import Path
 
 import pytest
 import template
@@ -9,6 +11,12 @@ from stack import Stack, Tenant
 
 def pytest_addoption(parser):
     parser.addoption("--sam-build", action="store_true", help="test what `sam build` makes")
+    parser.addoption(
+        "--format-1",
+        type=Path,
+        metavar="FOLDER",
+        help="update from the format 1 binaries and template.yaml there, and record the fixture",
+    )
 
 
 @pytest.fixture(scope="session")
@@ -46,7 +54,17 @@ def tenant(stack):
 
 @pytest.fixture
 def receiver():
-    with Receiver() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with Receiver() as server, server.listening():
         yield server
-        server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def github_payloads():
+    """One example of each kind of event, as indented JSON."""
+    kinds = json.loads(Path(os.environ["GITHUB_EXAMPLES"]).read_text(encoding="utf-8"))
+    assert len(kinds) > 50
+    examples = {f"github.{kind['name']}": kind["examples"][0] for kind in kinds}
+    return {
+        name: json.dumps(data, indent=2, ensure_ascii=False).encode()
+        for name, data in examples.items()
+    }

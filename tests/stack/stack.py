@@ -13,6 +13,8 @@ BUCKET = "artifacts"
 
 
 class Stack:
+    """Deploys the template, as an update if a stack has that name."""
+
     def __init__(self, emulator, template, name, **parameters):
         self.emulator, self.name = emulator, name
         emulator.client("s3").create_bucket(Bucket=BUCKET)
@@ -68,15 +70,34 @@ class Stack:
         entries = [json.loads(line) for line in self.log_lines()]
         return sum(entry.get(name, 0) for entry in entries if "_aws" in entry)
 
-    @contextlib.contextmanager
-    def paused(self, mapping):
-        """Keeps Lambda from reading one queue or stream."""
+    def errors(self):
+        return [line for line in self.log_lines() if json.loads(line).get("level") == "ERROR"]
+
+    def messages(self, queue):
+        """SQS has no call that shows a delayed message, so this asks the emulator."""
+        peek = self.emulator.url + "/_ministack/sqs/messages"
+        found = self.http.get(peek, params={"QueueUrl": self.ids[queue]}).json()["messages"]
+        regions = (queues for account in found.values() for queues in account.values())
+        return [message for queues in regions for held in queues.values() for message in held]
+
+    def items(self):
+        pages = self.emulator.client("dynamodb").get_paginator("scan")
+        pages = pages.paginate(TableName=self.outputs["TableName"])
+        return [item for page in pages for item in page["Items"]]
+
+    def set_enabled(self, mappings, enabled):
         functions = self.emulator.client("lambda")
-        functions.update_event_source_mapping(UUID=self.ids[mapping], Enabled=False)
+        for mapping in mappings:
+            functions.update_event_source_mapping(UUID=self.ids[mapping], Enabled=enabled)
+
+    @contextlib.contextmanager
+    def paused(self, *mappings):
+        """Keeps Lambda from reading these queues or streams."""
+        self.set_enabled(mappings, False)
         try:
             yield
         finally:
-            functions.update_event_source_mapping(UUID=self.ids[mapping], Enabled=True)
+            self.set_enabled(mappings, True)
 
     def delete(self):
         formation = self.emulator.client("cloudformation")
@@ -105,7 +126,16 @@ class Tenant:
 
     def deliveries(self, status, count):
         def listed():
-            items = self.call("GET", "/deliveries", params={"status": status})["items"]
+            items = self.call("GET", "/deliveries", params={"status": status, "limit": 100})[
+                "items"
+            ]
             return len(items) >= count and items
 
         return eventually(listed, f"{count} {status} deliveries")
+
+    def wait_for_job(self, job):
+        def status():
+            return self.call("GET", f"/jobs/{job['id']}")["status"]
+
+        eventually(lambda: status() != "running", "a job to end")
+        assert status() == "done"

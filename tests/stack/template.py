@@ -1,7 +1,9 @@
 """template.yaml, with its code zipped and with the few changes that the emulator needs."""
 
 import json
+import tempfile
 import zipfile
+from pathlib import Path
 
 import yaml
 from emulator import ROOT
@@ -38,17 +40,17 @@ def statements(role):
     return role["Properties"]["Policies"][0]["PolicyDocument"]["Statement"]
 
 
-def package(emulator, sam_build):
+def package(emulator, sam_build=False, source=SOURCE, binaries=ROOT / "target/debug"):
     """Returns the path of a template that `sam deploy` can take to the emulator."""
-    scratch = emulator.scratch
+    scratch = Path(tempfile.mkdtemp(dir=emulator.scratch))
     if sam_build:
         built = ROOT / "target/sam-build"
         emulator.sam("build", "--build-dir", built, "--cache-dir", scratch / "sam-cache")
         template = read(built / "template.yaml")
     else:
-        template = read()
+        template = read(source)
         for name, function in resources(template, "AWS::Serverless::Function").items():
-            binary = ROOT / "target/debug" / function["Metadata"]["BuildProperties"]["Binary"]
+            binary = binaries / function["Metadata"]["BuildProperties"]["Binary"]
             archive = scratch / f"{name}.zip"
             with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped:
                 zipped.write(binary, "bootstrap")

@@ -2,9 +2,7 @@
 
 import base64
 import json
-import os
 import random
-from pathlib import Path
 
 import pytest
 from stack import Tenant
@@ -33,14 +31,9 @@ def test_a_failed_attempt_is_retried_with_a_valid_signature(tenant, receiver):
     assert len(receiver.requests) == 2
 
 
-def test_github_payloads_arrive_byte_for_byte(tenant, receiver):
+def test_github_payloads_arrive_byte_for_byte(tenant, receiver, github_payloads):
     secret = tenant.add_webhook(receiver)["secret"]
-    kinds = json.loads(Path(os.environ["GITHUB_EXAMPLES"]).read_text(encoding="utf-8"))
-    sent = {}
-    for kind in kinds:
-        data = json.dumps(kind["examples"][0], indent=2, ensure_ascii=False).encode()
-        sent[tenant.publish(data, f"github.{kind['name']}")["eventId"]] = data
-    assert len(sent) > 50
+    sent = {tenant.publish(data, name)["eventId"]: data for name, data in github_payloads.items()}
 
     for request in receiver.wait_for(len(sent)):
         assert b'"data":' + sent.pop(request.verified(secret)["id"]) + b"," in request.body

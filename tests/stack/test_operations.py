@@ -57,9 +57,8 @@ def test_a_dead_lettered_message_is_counted_and_queued_for_later(stack, tenant, 
     sqs.send_message(QueueUrl=stack.ids["DeliveryDeadLetters"], MessageBody=body)
 
     eventually(lambda: stack.metric("DeadLetters") == 1, "the metric")
-    # SQS has no call that shows a delayed message.
-    peek = stack.emulator.url + "/_ministack/sqs/messages"
-    assert tenant.name in stack.http.get(peek, params={"QueueUrl": stack.ids["RetryQueue"]}).text
+    [later] = [it for it in stack.messages("FirstQueue") if tenant.name in it["Body"]]
+    assert not later["IsVisible"]
     assert receiver.requests == []
 
 
@@ -94,8 +93,7 @@ def test_an_attempt_logs_one_line_and_nothing_secret_is_logged_or_stored(stack, 
     assert len(eventually(about_tenant, "the attempt's line")) == 1
     log = "\n".join(stack.log_lines())
     assert "private payload" not in log
-    pages = stack.emulator.client("dynamodb").get_paginator("scan")
-    stored = repr(list(pages.paginate(TableName=stack.outputs["TableName"]).search("Items[]")))
+    stored = repr(stack.items())
     assert tenant.name in stored
     for secret in [webhook["secret"].removeprefix("whsec_"), "header-value", stack.key]:
         assert secret not in log

@@ -64,7 +64,7 @@ def test_what_only_aws_would_enforce():
     for name in ["DeliveryFunction", "StreamFunction"]:
         function = defaults | resources[name]["Properties"]
         assert function["RecursiveLoop"] == "Allow"
-        for event in function["Events"].values():
+        for event in (it for it in function["Events"].values() if it["Type"] == "SQS"):
             queue = resources[event["Properties"]["Queue"]["Fn::GetAtt"][0]]["Properties"]
             assert queue["VisibilityTimeout"] >= 6 * function["Timeout"]
             assert event["Properties"]["FunctionResponseTypes"] == ["ReportBatchItemFailures"]

@@ -14,7 +14,7 @@ fn queue(script: &Script) -> SqsQueue {
 }
 
 fn message(lane: Lane, body: impl ToString) -> Message {
-    Message { lane, group: "webhook".into(), delay: Duration::ZERO, body: body.to_string() }
+    Message { lane, group: "tenant/webhook".into(), delay: Duration::ZERO, body: body.to_string() }
 }
 
 fn sent(call: &Call, field: &str) -> Vec<Value> {
@@ -51,7 +51,7 @@ async fn delays_are_rounded_up_and_cut_to_what_sqs_allows() {
     let messages = delays.map(|delay| Message { delay, ..message(Lane::Retry, "{}") });
     queue(&script).send(messages.into()).await.unwrap();
     assert_eq!(sent(&script.calls()[0], "DelaySeconds"), [0, 1, 1, 2, 900, 900, 900]);
-    assert_eq!(sent(&script.calls()[0], "MessageGroupId"), ["webhook"; 7]);
+    assert_eq!(sent(&script.calls()[0], "MessageGroupId"), ["tenant"; 7]);
 }
 
 #[tokio::test]
