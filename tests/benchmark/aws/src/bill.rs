@@ -8,15 +8,16 @@ use bench_common::report::{print_table, verdict, whole};
 use serde_json::json;
 
 use crate::dynamo::list;
-use crate::prices::{METERS, Meter, price};
+use crate::prices::{METERS, Meter, Usage, price};
 use crate::services::{AWS_CALL, RECEIVER_CALL};
 use crate::stack::{Batches, FUNCTIONS};
 use crate::template::Template;
-use crate::traffic::{Measured, Traffic};
+use crate::traffic::{Measured, Traffic, measure_sweep};
 
 /// Lambda keeps this many long polls of 20 s open on each queue that it reads.
 const POLLERS: f64 = 5.0;
-const POLLS_A_MONTH: f64 = 730.0 * 3600.0 / 20.0;
+const MINUTES_A_MONTH: usize = 730 * 60;
+const POLLS_A_MONTH: f64 = 3.0 * MINUTES_A_MONTH as f64;
 
 pub async fn run(template: &Template, binaries: &Path, github: Option<&Path>, as_json: bool) -> Result<()> {
     let logging = template.setting("api", "LoggingConfig");
@@ -43,6 +44,11 @@ pub async fn run(template: &Template, binaries: &Path, github: Option<&Path>, as
     ];
     let github = Payloads::github(github)?;
     let base = || standard.clone();
+    let failing = |delays: &[u64]| Traffic {
+        status: 503,
+        settings: json!({ "retry": { "delaysSeconds": delays } }),
+        ..base()
+    };
     for (name, traffic) in [
         ("Stream and SQS batches of one", Traffic { batches: Batches { stream: 1, sqs: 1 }, ..base() }),
         ("Ten tenants in every batch", Traffic { tenants: 10, ..base() }),
@@ -51,15 +57,21 @@ pub async fn run(template: &Template, binaries: &Path, github: Option<&Path>, as
         ("With an `eventId`, in batches of 100", Traffic { with_event_id: true, ..in_hundreds }),
         ("GitHub's example payloads", Traffic { events: github.distinct(), payloads: github, ..base() }),
         ("Ten webhooks", Traffic { webhooks: 10, events: 50, ..base() }),
+        ("An ordered webhook", Traffic { settings: json!({ "ordered": true }), ..base() }),
+        // By the first retry, every attempt has failed for a minute.
+        (
+            "A receiver that is down: two attempts each",
+            Traffic { attempts: 2, probes: 3, ..failing(&[80, 30]) },
+        ),
+        // Too few for their retries to be held.
+        ("Deliveries that fail all ten attempts", Traffic { events: 20, attempts: 10, ..failing(&[0; 9]) }),
     ] {
         rows.push(case_row(name, &traffic.measure(template, binaries).await.context(name)?, None));
     }
-    let dead = Traffic::measure_dead_receiver(template, binaries).await?;
-    rows.push(case_row("A dead receiver: 503 to the whole schedule", &dead, None));
     let header =
         ["A million events", "arm64", "x86_64", "Write units an event", "Round trips a publish", "Goal"];
     print_table(&header, &rows);
-    print_idle_month(template);
+    print_idle_month(template, &measure_sweep(template, binaries).await?);
     print_assumptions(template, sqs, stream);
     Ok(())
 }
@@ -90,7 +102,7 @@ fn case_row(name: &str, measured: &Measured, goal: Option<f64>) -> Vec<String> {
     ]
 }
 
-fn print_idle_month(template: &Template) {
+fn print_idle_month(template: &Template, sweep: &Usage) {
     let count = |kind| template.resources(kind).len();
     let watched = |alarm: &&serde_json::Value| {
         list(&alarm["Metrics"]).iter().filter(|metric| metric.get("MetricStat").is_some()).count().max(1)
@@ -103,10 +115,11 @@ fn print_idle_month(template: &Template) {
         ("Secrets", count("AWS::SecretsManager::Secret"), price("per_month", "secret")),
         ("Metrics that alarms watch", alarm_metrics, price("per_month", "alarm_metric")),
         ("Queues that Lambda polls", queues, polling),
+        ("Sweeps", MINUTES_A_MONTH, sweep.dollars_per_million("x86_64") / 1e6),
     ];
     let total: f64 = items.iter().map(|(_, count, each)| *count as f64 * each).sum();
     let row = |(name, count, each): (&str, usize, f64)| {
-        vec![name.into(), count.to_string(), format!("${:.2}", count as f64 * each)]
+        vec![name.into(), whole(count as f64), format!("${:.2}", count as f64 * each)]
     };
     let mut rows = Vec::from(items.map(row));
     rows.push(vec![
@@ -132,7 +145,7 @@ fn print_assumptions(template: &Template, sqs: usize, stream: usize) {
 - Storage is the growth of the table and its index, with 100 B on each item and entry, kept 30 days with point-in-time recovery.
 - Log bytes are the functions' real output, with 26 B on each line, priced at ingestion.
 - Bytes out are the requests to receivers and the API's answers, without TCP and TLS overhead.
-- A dead receiver's attempts run without their waits. One early trip through SQS is measured, and counted for each 900 s waited.
+- Retry schedules are shortened, and the retries of a case fall due together, so they share their runner's invocations.
 - An idle month has 730 hours, the template's default parameters, and {POLLERS} long polls of 20 s open on each queue.
 - Prices are those of tests/benchmark/aws/prices.yaml, with no free tier."
     );

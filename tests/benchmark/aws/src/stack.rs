@@ -20,7 +20,7 @@ use crate::timeline::Timeline;
 
 pub const FUNCTIONS: [&str; 4] = ["api", "fanout", "delivery", "stream"];
 /// `work` waits for messages that are due within this long, and leaves later ones queued.
-const SHORT_DELAY: Duration = Duration::from_secs(10);
+const LONGEST_WAIT: Duration = Duration::from_secs(100);
 
 /// The most records, and messages, in one invocation.
 #[derive(Clone, Copy)]
@@ -128,10 +128,9 @@ impl<'a> Stack<'a> {
         Ok(serde_json::from_str(body)?)
     }
 
-    /// Its receiver answers with `status`.
-    pub async fn add_webhook(&mut self, tenant: &str, status: u16, mut settings: Value) -> Result<()> {
-        settings["url"] = format!("http://{}/receiver/{status}", self.endpoint.address).into();
-        self.request("POST", &format!("/v1/tenants/{tenant}/webhooks"), &settings.to_string()).await.map(drop)
+    /// The URL of a receiver that answers with `status`.
+    pub fn receiver(&self, status: u16) -> String {
+        format!("http://{}/receiver/{status}", self.endpoint.address)
     }
 
     /// Runs the event source mappings until the stream is read and no message is due soon.
@@ -146,7 +145,7 @@ impl<'a> Stack<'a> {
             for batch in records.chunks(batches.stream) {
                 self.invoke("fanout", json!({ "Records": batch })).await?;
             }
-            let horizon = Instant::now() + SHORT_DELAY;
+            let horizon = Instant::now() + LONGEST_WAIT;
             let due: Vec<_> =
                 self.services.seen.lock().messages.extract_if(.., |one| one.due < horizon).collect();
             match due.iter().map(|message| message.due).max() {
@@ -158,8 +157,7 @@ impl<'a> Stack<'a> {
         }
     }
 
-    /// Hands messages to their functions now, whether they are due or not.
-    pub async fn receive(&mut self, mut messages: Vec<Queued>, batches: Batches) -> Result<()> {
+    async fn receive(&mut self, mut messages: Vec<Queued>, batches: Batches) -> Result<()> {
         messages.sort_by(|one, other| one.queue.cmp(&other.queue));
         let queues = messages.chunk_by(|one, other| one.queue == other.queue);
         for batch in queues.flat_map(|queue| queue.chunks(batches.sqs)) {

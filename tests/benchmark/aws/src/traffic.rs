@@ -24,12 +24,13 @@ pub struct Traffic {
     pub tenants: usize,
     /// For each tenant.
     pub webhooks: usize,
-    /// The receiver's answer.
+    /// The receiver's answer, and the webhooks' other fields, once the stack is warm.
     pub status: u16,
-    /// Replaces the profile's retry schedule.
-    pub delays: Option<Vec<u64>>,
+    pub settings: Value,
     /// What each delivery must take, or the run fails.
     pub attempts: usize,
+    /// How many more there may be in all, to see whether a receiver is still down.
+    pub probes: usize,
     pub batches: Batches,
 }
 
@@ -56,21 +57,21 @@ impl Traffic {
             tenants: 1,
             webhooks: 1,
             status: 200,
-            delays: None,
+            settings: json!({}),
             attempts: 1,
+            probes: 0,
             batches: Batches { stream: 10, sqs: 10 },
         }
     }
 
+    /// Creates the webhooks, or replaces their settings.
     pub async fn register(&self, stack: &mut Stack<'_>) -> Result<()> {
-        let settings =
-            self.delays.as_ref().map_or(json!({}), |delays| json!({ "retry": { "delaysSeconds": delays } }));
+        let mut settings = self.settings.clone();
+        settings["url"] = stack.receiver(self.status).into();
         for webhook in 0..self.tenants * self.webhooks {
-            stack.add_webhook(&tenant(webhook % self.tenants), self.status, settings.clone()).await?;
-        }
-        if self.with_publish_key {
-            let key = stack.request("POST", "/v1/keys", r#"{"name":"bench","scopes":["publish"]}"#).await?;
-            stack.key = key["token"].as_str().context("no token")?.into();
+            // As long as a generated id, since every delivery stores it.
+            let path = format!("/v1/tenants/{}/webhooks/wh_{webhook:024}", tenant(webhook % self.tenants));
+            stack.request("PUT", &path, &settings.to_string()).await?;
         }
         Ok(())
     }
@@ -100,15 +101,27 @@ impl Traffic {
         stack.work(self.batches).await?;
         let (made, owed) =
             (stack.services.seen.lock().attempts - before, self.events * self.webhooks * self.attempts);
-        ensure!(made == owed, "the receiver got {made} requests instead of {owed}");
+        ensure!(
+            (owed..=owed + self.probes).contains(&made),
+            "the receiver got {made} requests instead of {owed}"
+        );
         Ok(())
     }
 
     /// A stack whose functions are warm, and whose tenants have all published before.
     async fn warm_stack<'a>(&self, template: &'a Template, binaries: &Path) -> Result<Stack<'a>> {
         let mut stack = Stack::start(template, binaries, Timeline::new(true)).await?;
+        let (events, settings) = (self.tenants, json!({}));
+        let healthy = Self { events, per_request: 1, status: 200, settings, attempts: 1, ..self.clone() };
+        healthy.register(&mut stack).await?;
+        healthy.send(&mut stack, self.events).await?;
         self.register(&mut stack).await?;
-        Self { events: self.tenants, per_request: 1, ..self.clone() }.send(&mut stack, self.events).await?;
+        stack.work(self.batches).await?;
+        if self.with_publish_key {
+            let key = stack.request("POST", "/v1/keys", r#"{"name":"bench","scopes":["publish"]}"#).await?;
+            stack.key = key["token"].as_str().context("no token")?.into();
+            healthy.send(&mut stack, self.events + self.tenants).await?;
+        }
         stack.invocations.clear();
         Ok(stack)
     }
@@ -123,31 +136,16 @@ impl Traffic {
             round_trips: publishes.map(|publish| publish.modelled.div_duration_f64(AWS_CALL)).collect(),
         })
     }
+}
 
-    /// The standard profile's whole schedule, which lasts days. So its attempts are run without their
-    /// waits, and one early trip through SQS is measured apart and counted as often as the waits need.
-    pub async fn measure_dead_receiver(template: &Template, binaries: &Path) -> Result<Measured> {
-        const LONGEST_SQS_DELAY: u64 = 900;
-        let waiting = Self { status: 503, delays: Some(vec![86_400]), ..Self::standard() };
-        let mut stack = waiting.warm_stack(template, binaries).await?;
-        stack.services.seen.lock().messages.clear();
-        waiting.send(&mut stack, 0).await?;
-        let (before, early) =
-            (stack.usage().await?, std::mem::take(&mut stack.services.seen.lock().messages));
-        stack.receive(early, waiting.batches).await?;
-        ensure!(
-            stack.services.seen.lock().messages.len() == waiting.events,
-            "early retries were not queued again"
-        );
-        let early_trip = each(waiting.events, &before, &stack.usage().await?);
-
-        let mut profile: Value = stack.request("GET", "/v1/profiles/standard", "").await?;
-        let delays: Vec<u64> = serde_json::from_value(profile["retry"]["delaysSeconds"].take())?;
-        let early_trips: u64 = delays.iter().map(|delay| delay.div_ceil(LONGEST_SQS_DELAY) - 1).sum();
-        let hurried = Self { delays: Some(vec![0; delays.len()]), attempts: delays.len() + 1, ..waiting };
-        let measured = hurried.measure(template, binaries).await?;
-        Ok(Measured { usage: measured.usage.plus(early_trips as f64, &early_trip), ..measured })
-    }
+/// What one sweep of an idle stack uses.
+pub async fn measure_sweep(template: &Template, binaries: &Path) -> Result<Usage> {
+    let mut stack = Traffic::standard().warm_stack(template, binaries).await?;
+    let schedule = *template.mappings("delivery", "Schedule").first().context("delivery has no schedule")?;
+    ensure!(schedule["Schedule"] == "rate(1 minute)", "the bill assumes a sweep each minute");
+    let before = stack.usage().await?;
+    stack.invoke("delivery", serde_json::from_str(schedule["Input"].as_str().unwrap_or_default())?).await?;
+    Ok(each(1, &before, &stack.usage().await?))
 }
 
 fn each(events: usize, before: &Usage, after: &Usage) -> Usage {
