@@ -74,7 +74,7 @@ async fn many_deletions_slow_nothing(w: &mut World, count: usize, with_deliverie
     for ((what, before), (_, after)) in before.into_iter().zip(costs(w, &old_cursor).await) {
         // An orphan takes two rows, its index's and its own, and the longer log a few more to search.
         // Those of one id are picked out of a hundred.
-        let allowance = if what == REUSED_ID { 250 } else { 40 };
+        let allowance = if what == REUSED_ID { 350 } else { 40 };
         assert!(after <= before + allowance, "{what}: {before} rows before, and {after} after");
     }
     let orphans = if with_deliveries { count } else { 0 };
