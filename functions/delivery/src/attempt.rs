@@ -169,12 +169,9 @@ impl Claimed {
             .filter(|_| delivery.round >= state.health.round(&state.webhook) && !delivery.retry_now)
     }
 
-    fn judge(&self, app: &App, Sent { at, took, outcome }: &Sent) -> (Attempt, Option<Failed>) {
+    fn judge(&self, app: &App, sent @ Sent { at, took, outcome }: &Sent) -> (Attempt, Option<Failed>) {
         let (delivery, now) = (&self.case.delivery, *at + *took);
-        let refusal = match &outcome.failure {
-            Some(Failure { stage: Stage::After(refusal), .. }) => *refusal,
-            _ => Refusal::default(),
-        };
+        let refusal = sent.refusal();
         let wait = refusal.retry_after;
         let may_retry = outcome.failure.is_some() && !refusal.is_gone && !delivery.event.is_test();
         let next_at = may_retry.then(|| self.next_attempt(app, *at, now, outcome.status, wait)).flatten();
@@ -182,7 +179,7 @@ impl Claimed {
         let failed = outcome.failure.as_ref().map(|_| Failed {
             seq: delivery.event.seq,
             is_gone: refusal.is_gone,
-            hold: wait.filter(|_| refusal.is_overloaded),
+            hold: refusal.hold(),
             final_since: next_at.is_none().then_some(first_failure),
         });
         let Outcome { status, response, location, headers, failure } = outcome.clone();
@@ -235,6 +232,13 @@ impl Claimed {
 }
 
 impl Sent {
+    pub fn refusal(&self) -> Refusal {
+        match &self.outcome.failure {
+            Some(Failure { stage: Stage::After(refusal), .. }) => *refusal,
+            _ => Refusal::default(),
+        }
+    }
+
     pub fn succeeded(&self) -> bool {
         self.outcome.failure.is_none()
     }

@@ -55,7 +55,7 @@ pub async fn deliver(
         conditions.needs_runner |= permit.is_none();
         let done = match (case.decide(app, conditions), permit) {
             (Action::Send, Some(permit)) => match attempt::claim(app, case, permit).await? {
-                Some(claimed) => Some(runner_needed_at(app, attempt(context, claimed).await?)),
+                Some(claimed) => Some(attempt(context, claimed).await?),
                 None => None,
             },
             (Action::Send, None) => return come_again(app.now() + WAIT_FOR_ROOM).await,
@@ -90,14 +90,22 @@ async fn hold_ends_at(app: &App, case: &Case, filed: &Delivery) -> Result<Timest
     Ok(if let Some(Action::Wait(until)) = state.map(decide) { until } else { app.now() })
 }
 
-async fn attempt(context: &Context, mut claimed: Claimed) -> Result<Updated> {
+/// Returns when the runner is needed.
+async fn attempt(context: &Context, mut claimed: Claimed) -> Result<Option<Timestamp>> {
     let app = &*context.app;
     let message = claimed.sign(app)?;
     let sent = match select(pin!(claimed.send(context, message)), app.ports.clock.sleep(SLOW_FROM)).await {
         Either::Left((sent, _)) => sent,
         Either::Right(((), sending)) => join(sending, Box::pin(note_hanging(app, &claimed.case))).await.0,
-    };
-    claimed.record(app, sent?).await
+    }?;
+    let is_hold = sent.refusal().hold().is_some();
+    let Updated { delivery, was_waiting } = claimed.record(app, sent).await?;
+    // The runner may have been waiting for this very request, and it has to see a hold to pace what follows.
+    Ok(if was_waiting || is_hold {
+        Some(app.now())
+    } else {
+        delivery.section.map(|_| delivery.entry().due())
+    })
 }
 
 /// Later deliveries then go to the runner, which counts this one. It also shows as pending from now on.
@@ -116,11 +124,6 @@ async fn note_hanging(app: &App, case: &Case) {
     {
         app.report(&error);
     }
-}
-
-fn runner_needed_at(app: &App, Updated { delivery, was_waiting }: Updated) -> Option<Timestamp> {
-    // The runner may have been waiting for this very request.
-    if was_waiting { Some(app.now()) } else { delivery.section.map(|_| delivery.entry().due()) }
 }
 
 /// Reads as little as it can, since something that the delivery needs may be unreadable.

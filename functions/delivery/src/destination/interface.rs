@@ -73,3 +73,10 @@ pub struct Refusal {
     /// It is never to be called again.
     pub is_gone: bool,
 }
+
+impl Refusal {
+    /// For how long it asks for no request at all.
+    pub fn hold(self) -> Option<Duration> {
+        self.retry_after.filter(|_| self.is_overloaded)
+    }
+}

@@ -16,8 +16,8 @@ pub async fn step(app: &App, Repair { since, stage }: Repair) -> Result<Step> {
         RepairStage::Leftovers if outbox::forward_leftovers(app).await? => Ok(Step::then(then(stage))),
         RepairStage::Leftovers => {
             work::send(app, format_1::unfinished_erasures(app).await?).await?;
-            restart_failed_jobs(app).await?;
             sweep::wake_all(app).await?;
+            restart_failed_jobs(app).await?;
             Ok(Step::then(then(RepairStage::NextTenant { before: None })))
         }
         RepairStage::NextTenant { before } => {
