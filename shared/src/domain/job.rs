@@ -1,5 +1,7 @@
 //! Work of any length, done in bounded steps. A job's record holds how far it has come.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -10,6 +12,9 @@ use super::pattern::Pattern;
 use super::tenant::TenantRef;
 use crate::json::is_default;
 use crate::time::Timestamp;
+
+/// No job waits this long for its next step.
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -58,6 +63,13 @@ pub struct Job {
     /// Every try since then has failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub troubled_since: Option<Timestamp>,
+}
+
+impl Job {
+    /// Whether it was saved by a clock that has since gone back, so that no sweep would find it overdue.
+    pub fn is_misdated(&self, now: Timestamp) -> bool {
+        self.due > now + LONGEST_WAIT
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

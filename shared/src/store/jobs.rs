@@ -67,7 +67,8 @@ pub async fn get(app: &App, id: JobId) -> Result<Option<Stored<Job>>> {
 /// The message for its next step. `None` if it is not running.
 pub fn next_step(app: &App, job: &Job) -> Option<Envelope> {
     let task = Task::Step { job: job.id, step: job.step };
-    (job.status == JobStatus::Running).then(|| work::envelope(app, &job.tenant, task).due(job.due))
+    let due = if job.is_misdated(app.now()) { app.now() } else { job.due };
+    (job.status == JobStatus::Running).then(|| work::envelope(app, &job.tenant, task).due(due))
 }
 
 /// A page of the jobs that have failed, with the cursor of the next.

@@ -25,11 +25,12 @@ pub async fn advance(app: &App, id: JobId, mut number: u32) -> Result<()> {
     let (turn_ends, mut steps) = (app.now() + TURN_TIME, 0);
     loop {
         let current = jobs::get(app, id).await?;
-        let Some(old) = current.filter(|job| job.status == JobStatus::Running && job.step == number) else {
+        let is_ours = |job: &Job| job.step == number || job.is_misdated(app.now());
+        let Some(old) = current.filter(|job| job.status == JobStatus::Running && is_ours(job)) else {
             mark!("a job's step has been done by another");
             return Ok(());
         };
-        let mut job = Job { step: number + 1, ..old.value.clone() };
+        let mut job = Job { step: old.step + 1, ..old.value.clone() };
         let writes = match step(app, &old).await {
             Ok(Step { rest, found, wait, writes }) => {
                 (job.found, job.due, job.troubled_since) = (job.found + found, app.now() + wait, None);

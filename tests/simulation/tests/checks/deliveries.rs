@@ -2,7 +2,7 @@
 
 use super::history::{DeliveryHistory, EventHistory, History};
 use crate::findings::Findings;
-use crate::ledger::{Delivery, ResendKind};
+use crate::ledger::{Delivery, Request, ResendKind};
 use crate::spans::NEVER;
 
 pub fn none_is_missing(history: &History, findings: &mut Findings) {
@@ -84,9 +84,14 @@ fn is_explained(
     if listed.status == "delivered" {
         return successes.next().is_some();
     }
+    // A message that a fault holds up until the record has expired cannot tell it from one that never was.
+    let may_be_forgotten = |one: &Request| {
+        listed.last_error_code.as_deref() == Some("event_expired")
+            && history.trouble.delays.touch(&(one.during.end + world.shape.retention..NEVER))
+    };
     // The observer may have seen an erased tenant's delivery for the last time during its request.
-    let may_have_failed =
-        history.tenant.gone_at.is_some() || successes.all(|one| history.may_be_unrecorded(one));
+    let may_have_failed = history.tenant.gone_at.is_some()
+        || successes.all(|one| history.may_be_unrecorded(one) || may_be_forgotten(one));
     may_have_failed
         && match listed.last_error_code.as_deref().unwrap_or_default() {
             "http_status" | "timeout" | "connection" => {
