@@ -412,13 +412,14 @@ Resources:
                   - dynamodb:GetItem
                   - dynamodb:BatchGetItem
                   - dynamodb:Query
-                  # To finish an edit of a webhook that its editor has left half made.
+                  # To finish a half-made edit of a webhook, or to rewrite one of format 1.
                   - dynamodb:PutItem
                   - dynamodb:DeleteItem
                 Resource: !If
                   - OwnTable
-                  - !GetAtt Table.Arn
-                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTableName}
+                  - [!GetAtt Table.Arn, !Sub "${Table.Arn}/index/sparse"]
+                  - - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTableName}
+                    - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTableName}/index/sparse
               - Effect: Allow
                 Action: [sqs:SendMessage]
                 Resource:

@@ -31,9 +31,10 @@ def assert_finishes(stack, receiver, expected):
 
 
 @pytest.mark.parametrize("first", [format_1.CHANGES, format_1.FIRST])
-def test_recorded_work_of_format_1_finishes_by_itself(emulator, packaged, receiver, first):
+def test_recorded_work_of_format_1_finishes_by_itself(emulator, packaged, receiver, first, request):
     """Whichever function reads a webhook first rewrites it, so each one's role must allow that."""
     stack = Stack(emulator, packaged, first, Retention=format_1.RETENTION)
+    request.addfinalizer(stack.delete)
 
     def is_rewritten():
         return any(it["s"]["S"] == "sub/w/ordered" and it["b"]["B"][0] > 1 for it in stack.items())
@@ -51,17 +52,16 @@ def test_recorded_work_of_format_1_finishes_by_itself(emulator, packaged, receiv
     [orphan] = Tenant(stack, format_1.TENANT).call("GET", "/deliveries?webhookId=deleted")["items"]
     assert orphan["id"] in expected["deliveries"]
     assert_finishes(stack, receiver, expected)
-    stack.delete()
 
 
-def test_a_stack_of_format_1_is_updated_in_place(emulator, packaged, receiver, pytestconfig):
-    release = pytestconfig.getoption("--format-1") or pytest.skip("needs --format-1")
+def test_a_stack_of_format_1_is_updated_in_place(emulator, packaged, receiver, request):
+    release = request.config.getoption("--format-1") or pytest.skip("needs --format-1")
     old = template.package(emulator, source=release / "template.yaml", binaries=release)
     stack = Stack(emulator, old, "updated", Retention=format_1.RETENTION)
+    request.addfinalizer(stack.delete)
     expected = format_1.stop_amid_work(stack, receiver)
     format_1.record(stack, receiver, expected)
 
     stack = Stack(emulator, packaged, "updated", Retention=format_1.RETENTION)
     stack.set_enabled(format_1.MAPPINGS, True)
     assert_finishes(stack, receiver, expected)
-    stack.delete()
