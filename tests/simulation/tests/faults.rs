@@ -111,6 +111,12 @@ impl Plan {
         Self { odds, until: seconds(dice.pick(&[15, 100, 1500])), episode: draw_episode(dice, shape) }
     }
 
+    /// By chance alone, too few runs would have Hookwell give a delivery up.
+    pub fn without_kms_for_long(self) -> Self {
+        let from = Duration::from_millis(300);
+        Self { episode: Some((KmsOutage, from..from + seconds(8 * 3600))), ..self }
+    }
+
     pub fn odds(&self, fault: Fault, now: Duration) -> f64 {
         match self.episode(fault) {
             Some(during) if during.contains(&now) => 1.0,

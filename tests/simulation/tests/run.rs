@@ -37,12 +37,20 @@ pub fn run(seed: u64, traced: bool) -> Outcome {
         let shape = Shape::draw(&dice, Size::of(seed));
         let is_faultless =
             seed.is_multiple_of(if matches!(shape.size, Size::Dozens | Size::Hundreds) { 2 } else { 4 });
-        let faults = if is_faultless { Plan::default() } else { Plan::draw(&dice, &shape) };
+        let faults = match seed % 29 {
+            _ if is_faultless => Plan::default(),
+            5 => Plan::draw(&dice, &shape).without_kms_for_long(),
+            _ => Plan::draw(&dice, &shape),
+        };
         let world = World::new(dice, shape, faults, traced);
         world.note(format_args!("{:?}\n{:?}", world.shape, world.faults));
         let _log = marks::listen(&world);
         let (admin, observer) = actors::deploy(&world);
-        play(&admin, &observer).await;
+        tokio::select! {
+            biased;
+            () = play(&admin, &observer) => {}
+            () = runs_away(&world) => {}
+        }
 
         let ledger = world.ledger.lock();
         Outcome {
@@ -53,6 +61,18 @@ pub fn run(seed: u64, traced: bool) -> Outcome {
             tally: checks::tally(&world, &ledger),
         }
     })
+}
+
+/// The limit is far above what any workload here needs, so only a loop reaches it.
+async fn runs_away(world: &World) {
+    loop {
+        sleep(seconds(10)).await;
+        let ledger = &mut *world.ledger.lock();
+        let limit = 8_000 + 50 * ledger.events.len();
+        if ledger.invocations >= limit {
+            return ledger.findings.add("endless work", format_args!("over {limit} invocations"));
+        }
+    }
 }
 
 async fn play(admin: &Client, observer: &Observer) {
