@@ -16,6 +16,9 @@ use hookwell_shared::store::table::{self, Contention, Fetched};
 use hookwell_shared::store::{Stored, layout, runners};
 use hookwell_shared::{App, Result, mark, work};
 
+/// A tenant's hundred runners may all be admitting, and in `serve` others' writes queue behind theirs.
+const WRITES_AT_ONCE: usize = 10;
+
 #[derive(Default)]
 pub struct Admitted {
     /// How many had no entry.
@@ -76,8 +79,12 @@ pub async fn deliveries(app: &App, tenant: &TenantRef, mut found: Vec<Stored<Del
         }
         let unlisted = without_entry(app, tenant, found).await?;
         let keys: Vec<_> = unlisted.iter().map(|delivery| delivery.key).collect();
-        let adding = unlisted.into_iter().map(|delivery| add_entry(app, tenant, delivery));
-        let added = table::concurrently(adding.collect()).await?;
+        let mut added = Vec::new();
+        for some in unlisted.chunks(WRITES_AT_ONCE) {
+            added.extend(
+                table::concurrently(some.iter().map(|it| add_entry(app, tenant, it)).collect()).await?,
+            );
+        }
         let raced: Vec<_> = keys.iter().zip(added).filter(|(_, added)| !added).map(|(key, _)| *key).collect();
         admitted.added += keys.len() - raced.len();
         if raced.is_empty() {
@@ -109,8 +116,8 @@ async fn without_entry(
 }
 
 /// One with no section goes into the sequence, from which its runner moves it to where it belongs.
-async fn add_entry(app: &App, tenant: &TenantRef, current: Stored<Delivery>) -> Result<bool> {
+async fn add_entry(app: &App, tenant: &TenantRef, current: &Stored<Delivery>) -> Result<bool> {
     let before = Before { entry: None, ..current.before() };
-    let delivery = Delivery { section: current.section.or(Some(Section::Sequence)), ..current.value };
+    let delivery = Delivery { section: current.section.or(Some(Section::Sequence)), ..current.value.clone() };
     Ok(deliveries::save(app, tenant, before, delivery, Vec::new()).await?.is_some())
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hookwell_shared::domain::job::Job;
+use hookwell_shared::domain::job::{Job, JobKind};
 use hookwell_shared::domain::runner::Runner;
 use hookwell_shared::domain::task::{Envelope, Task};
 use hookwell_shared::ports::{Item, Range};
@@ -40,8 +40,9 @@ async fn wake_stripe(app: &App, stripe: u64, before: Option<Timestamp>) -> Resul
         let is_expected = |item: &&Item| item.index.as_ref().is_some_and(|place| place.sort <= range.to);
         let items = rows.iter().filter_map(|row| fetched.item(&row.key)).filter(is_expected);
         // One record that cannot be read must not strand the others.
-        let messages =
-            items.filter_map(|item| message(app, item).inspect_err(|error| app.report(error)).ok());
+        let messages = items.filter_map(|item| {
+            message(app, item, before.is_some()).inspect_err(|error| app.report(error)).ok()
+        });
         work::send(app, messages.flatten().collect::<Vec<_>>()).await?;
         match rows.last() {
             // With this many overdue the queue is behind, and more messages would only lengthen it.
@@ -53,10 +54,12 @@ async fn wake_stripe(app: &App, stripe: u64, before: Option<Timestamp>) -> Resul
     }
 }
 
-fn message(app: &App, item: &Item) -> Result<Option<Envelope>> {
+fn message(app: &App, item: &Item, is_overdue: bool) -> Result<Option<Envelope>> {
     if layout::is_job(&item.key) {
         mark!("the sweep wakes a job");
-        return Ok(jobs::next_step(app, &decode::<Job>(item)?.value));
+        let job = decode::<Job>(item)?.value;
+        // A repair wakes all, so its messages would multiply for as long as it could not save its step.
+        return Ok(jobs::next_step(app, &job).filter(|_| is_overdue || job.kind != JobKind::Repair));
     }
     mark!("the sweep wakes a runner");
     let Runner { tenant, webhook, .. } = decode(item)?.value;

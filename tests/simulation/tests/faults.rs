@@ -112,9 +112,9 @@ impl Plan {
     }
 
     /// By chance alone, too few runs would have Hookwell give a delivery up.
-    pub fn without_kms_for_long(self) -> Self {
-        let from = Duration::from_millis(300);
-        Self { episode: Some((KmsOutage, from..from + seconds(8 * 3600))), ..self }
+    pub fn without_kms_for_long() -> Self {
+        let from = Duration::from_millis(100);
+        Self { episode: Some((KmsOutage, from..from + seconds(8 * 3600))), ..Self::default() }
     }
 
     pub fn odds(&self, fault: Fault, now: Duration) -> f64 {

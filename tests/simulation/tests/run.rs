@@ -37,9 +37,9 @@ pub fn run(seed: u64, traced: bool) -> Outcome {
         let shape = Shape::draw(&dice, Size::of(seed));
         let is_faultless =
             seed.is_multiple_of(if matches!(shape.size, Size::Dozens | Size::Hundreds) { 2 } else { 4 });
-        let faults = match seed % 29 {
+        let faults = match seed % 17 {
             _ if is_faultless => Plan::default(),
-            5 => Plan::draw(&dice, &shape).without_kms_for_long(),
+            5 => Plan::without_kms_for_long(),
             _ => Plan::draw(&dice, &shape),
         };
         let world = World::new(dice, shape, faults, traced);

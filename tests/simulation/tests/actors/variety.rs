@@ -43,10 +43,10 @@ pub fn draw_webhook(world: &World, tenant: usize) -> (Webhook, Settings, usize) 
         webhook.delays = LONG_SCHEDULE.to_vec();
         settings = Settings { family: widest_family(world), colour: None, ordered: false, ..settings };
         actions = dice.pick(&[0, actions]);
-    } else if world.shape.burst > 0 && dice.chance(0.3) {
+    } else if tenant == 0 && world.shape.burst > 0 && dice.chance(0.5) {
         // A 429 then meets requests that are waiting for their turn.
-        webhook.receiver = Flaky;
-        settings = Settings { ordered: false, rate_limit: Some(100), max_concurrency: None, ..settings };
+        (webhook.receiver, settings.family, settings.colour) = (Flaky, widest_family(world), None);
+        settings = Settings { ordered: false, rate_limit: Some(50), max_concurrency: None, ..settings };
     }
     (webhook, settings, actions)
 }

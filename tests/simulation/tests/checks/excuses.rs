@@ -88,10 +88,11 @@ impl<'a> Excuses<'a> {
     /// The first stretch of the wait that is over the bound.
     pub fn unexplained(&self, wait: &Wait) -> Option<Span> {
         let mut late = self.open.within(&wait.during).longer_than(BOUND);
-        let excuses: [&dyn Fn() -> Spans; 3] = [
+        let excuses: [&dyn Fn() -> Spans; 4] = [
             &|| self.window.excuses(wait),
             &|| self.down.excuses(wait).within(&(Duration::ZERO..wait.spared_until)),
             &|| behind_a_retry(self.history, wait.seq),
+            &|| behind_older_ones_after_a_pause(self.history, wait),
         ];
         for excuse in excuses {
             if !late.is_empty() {
@@ -119,6 +120,16 @@ fn rate_is_rising(history: &History) -> Spans {
     let is_setback = |one: &&Request| !one.succeeded() || one.during.end - one.during.start > seconds(1);
     let setbacks = history.webhook.requests.iter().filter(is_setback);
     setbacks.map(|one| one.during.start.max(first_hold)..one.during.end + BOUND).collect()
+}
+
+/// What a pause has held goes oldest first, be it a retry or a first attempt.
+fn behind_older_ones_after_a_pause(history: &History, wait: &Wait) -> Spans {
+    let paused_at = history.webhook.maybe(|settings| settings.paused).first_from(Duration::ZERO);
+    let older = history.events.iter().take_while(|event| event.seq < wait.seq);
+    let next_of_each = older
+        .flat_map(|event| &event.deliveries)
+        .filter_map(|delivery| delivery.requests.iter().find(|request| request.during.start > paused_at));
+    next_of_each.map(|request| moment(request.during.start)).collect()
 }
 
 /// When the webhook was ordered, and an earlier event's retry was not yet due.

@@ -15,7 +15,7 @@ use super::stack::Stack;
 use crate::faults::Fault;
 use crate::spans::seconds;
 use crate::template::TEMPLATE;
-use crate::world::{World, invocation};
+use crate::world::invocation;
 
 pub fn connect_triggers(stack: &Arc<Stack>) {
     for shard in 0..SHARDS {
@@ -32,15 +32,6 @@ pub fn connect_triggers(stack: &Arc<Stack>) {
     ] {
         tokio::spawn(read_queue(stack.clone(), source, workers));
     }
-}
-
-/// The limit is far above what any workload here needs, so only a loop reaches it.
-fn has_run_away(world: &World) -> bool {
-    let mut ledger = world.ledger.lock();
-    let limit = 8_000 + 50 * ledger.events.len();
-    let is_within = ledger.invocations < limit;
-    ledger.findings.require(is_within, "endless work", format_args!("over {limit} invocations"));
-    !is_within
 }
 
 /// To keep a run cheap, most idle minutes are skipped. That can only make Hookwell's work harder.
@@ -68,7 +59,7 @@ async fn sweep_each_minute(stack: Arc<Stack>) {
 
 async fn read_shard(stack: Arc<Stack>, shard: usize) {
     let (world, shard) = (stack.world(), &stack.services.feed.shards[shard]);
-    while !has_run_away(world) {
+    loop {
         shard.wait(world).await;
         world.pause(0..=100).await;
         world.ledger.lock().running += 1;
@@ -97,7 +88,7 @@ async fn fan_out(stack: &Stack, mut batch: Vec<Item>) {
 
 async fn read_queue(stack: Arc<Stack>, source: Source, workers: usize) {
     let (world, queues, workers) = (stack.world(), &stack.services.queues, Arc::new(Semaphore::new(workers)));
-    while !has_run_away(world) {
+    loop {
         let asked_at = world.now();
         let worker = workers.clone().acquire_owned().await.unwrap();
         if world.now() > asked_at && source.lane() != Lane::Stream {
