@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::domain::task::{Envelope, Task};
 use crate::domain::tenant::TenantRef;
 use crate::ports::{Lane, Message, Received};
+use crate::time::Timestamp;
 use crate::{App, Error, Result, mark};
 
 /// Work that has failed inside Hookwell for this long is given up.
@@ -37,6 +38,12 @@ pub async fn send(app: &App, envelopes: impl IntoIterator<Item = Envelope>) -> R
         app.ports.queue.send(messages).await?;
     }
     Ok(())
+}
+
+/// Since when work has been failing. It is tried each minute, so an hour without a try starts the count
+/// again: a clock that jumps ahead must not have it given up.
+pub fn troubled_since(since: Option<Timestamp>, last_try: Timestamp, now: Timestamp) -> Option<Timestamp> {
+    since.filter(|_| now.since(last_try) < Duration::from_secs(3600))
 }
 
 /// The longer work has been failing, the longer it waits.

@@ -66,9 +66,10 @@ pub async fn resolved_by(
     }
     let resends = resends::list(app, generation, failure.key.webhook, failure.event.seq).await?;
     let keys: Vec<_> = resends.iter().map(|resend| resend.key).chain(failure.redelivery_of).collect();
+    let place = |key| resends.iter().position(|resend| resend.key == key);
     let resolves = |other: &&Stored<Delivery>| {
         other.status == Status::Delivered
-            && (other.key > failure.key || other.updated_at > failure.updated_at)
+            && (place(other.key) > place(failure.key) || other.updated_at > failure.updated_at)
     };
     Ok(get_all(app, generation, &keys).await?.iter().find(resolves).map(|other| other.key))
 }

@@ -1,6 +1,8 @@
 //! Which events are for which webhooks. Read the events first and the webhooks second: an edit that the
 //! second read misses then holds only for later events.
 
+use std::time::Duration;
+
 use super::log::Logged;
 use super::{filters, layout, table};
 use crate::domain::ids::Generation;
@@ -8,6 +10,9 @@ use crate::domain::matching::Matching;
 use crate::domain::webhook::Webhook;
 use crate::ports::{Condition, Item, Range};
 use crate::{App, Result, mark};
+
+/// The change feed keeps nothing longer, so an older event that has no delivery yet is waiting for `repair`.
+pub(super) const FAN_OUT_HORIZON: Duration = Duration::from_secs(86_400);
 
 /// Which of a webhook's settings to match by.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,11 +25,17 @@ pub enum Rule {
     AsNow,
 }
 
-/// Keeps a version that is about to be replaced, for as long as its events last.
+/// Keeps a version that is about to be replaced, for as long as its events last or fan-out may meet them.
 pub(super) async fn keep(app: &App, generation: Generation, webhook: u32, old: &Matching) -> Result<()> {
     let Some(after) = old.after else { return Ok(()) };
     let item = Item::of(app, layout::earlier_matching(generation, webhook, after, old.version), old);
-    table::put(app, item.expiring(app, app.now() + app.settings.retention), Condition::Always).await.map(drop)
+    table::put(
+        app,
+        item.expiring(app, app.now() + app.settings.retention + FAN_OUT_HORIZON),
+        Condition::Always,
+    )
+    .await
+    .map(drop)
 }
 
 /// In the order of `events`. A payload is read once, and only for a filter.

@@ -100,6 +100,8 @@ impl Run {
                 _ => {}
             }
             let clock_went_back = clock_went_back(app, &runner);
+            runner.progress.troubled_since =
+                work::troubled_since(runner.progress.troubled_since, runner.latest_time, app.now());
             (runner.lease, runner.due, runner.latest_time) =
                 (Some(app.new_lease(app.new_token())), None, app.now());
             let item = item(app, &mut runner);

@@ -16,9 +16,6 @@ use crate::domain::webhook::{MAX_WEBHOOKS, Webhook};
 use crate::ports::{Condition, Item, Range, Write};
 use crate::{App, Error, Result, mark};
 
-/// The change feed keeps nothing longer, so an older event that has no delivery yet is waiting for `repair`.
-const FAN_OUT_HORIZON: Duration = Duration::from_secs(86_400);
-
 /// Apart from the tenant's own record, which every publish reads.
 #[derive(Default, Serialize, Deserialize)]
 struct Roster {
@@ -226,8 +223,9 @@ pub async fn replace(
         _ => {}
     }
     if new.ordered && !old.ordered {
-        new.cursor_from =
-            new.cursor_from.max(log::last_before(app, generation, app.now() - FAN_OUT_HORIZON).await?);
+        new.cursor_from = new
+            .cursor_from
+            .max(log::last_before(app, generation, app.now() - matching::FAN_OUT_HORIZON).await?);
     }
     let wake = outbox::wake_runner(app, tenant, new.reference());
     let writes = [put(app, generation, new, old.condition), wake].into_iter().chain(also);
@@ -238,8 +236,9 @@ pub async fn replace(
 pub async fn delete(app: &App, tenant: &TenantRef, webhook: &Stored<Webhook>) -> Result<bool> {
     let (generation, number) = (tenant.generation, webhook.number);
     matching::keep(app, generation, number, &webhook.matching).await?;
-    let first_unseen =
-        webhook.created_seq.max(log::last_before(app, generation, app.now() - FAN_OUT_HORIZON).await?);
+    let first_unseen = webhook
+        .created_seq
+        .max(log::last_before(app, generation, app.now() - matching::FAN_OUT_HORIZON).await?);
     let (old_roster, old_health) =
         (roster(app, generation).await?, health::get(app, generation, webhook).await?);
     let unseen = (first_unseen, log::latest(app, generation).await?);

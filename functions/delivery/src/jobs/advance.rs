@@ -97,6 +97,7 @@ async fn notify(app: &App, notice: Notice, event_id: String) -> Result<()> {
 /// After an error: it waits the longer the longer it has been failing, and in the end it fails.
 fn postpone(app: &App, job: &mut Job) {
     mark!("a job's step fails");
+    job.troubled_since = work::troubled_since(job.troubled_since, job.due, app.now());
     let troubled_for = app.now().since(*job.troubled_since.get_or_insert(app.now()));
     job.due = app.now() + work::pause_after_error(troubled_for);
     if troubled_for >= work::GIVE_UP_AFTER {

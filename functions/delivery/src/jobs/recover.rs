@@ -1,6 +1,7 @@
 //! Recover walks a webhook's waiting retries, then its failures, then the log. Resume needs only the log.
 
 use std::slice;
+use std::time::Duration;
 
 use hookwell_shared::actions::resend::retry_now;
 use hookwell_shared::domain::backlog::Section;
@@ -8,6 +9,7 @@ use hookwell_shared::domain::delivery::{Delivery, Ending, Origin, Status};
 use hookwell_shared::domain::event::Event;
 use hookwell_shared::domain::ids::DeliveryKey;
 use hookwell_shared::domain::job::{Bound, Choice, Job, Recovery, Scope, Stage, Work};
+use hookwell_shared::domain::task::CLOCK_TOLERANCE;
 use hookwell_shared::domain::tenant::Tenant;
 use hookwell_shared::domain::webhook::Webhook;
 use hookwell_shared::store::deliveries::{self, By, History};
@@ -107,7 +109,8 @@ impl Walk<'_> {
     /// Whether it takes an event whose latest delivery has failed, for good or so far.
     fn takes(&self, event: &Event, latest: &Delivery) -> bool {
         // One that has been tried since the caller asked needs no further attempt.
-        let is_tried_since = latest.attempts.last().is_some_and(|attempt| attempt.at > self.job.created_at);
+        let since_asked = self.job.created_at + Duration::from_millis(1)..self.app.now() + CLOCK_TOLERANCE;
+        let is_tried_since = latest.attempts.last().is_some_and(|attempt| since_asked.contains(&attempt.at));
         let is_chosen = match &self.recovery.scope {
             Scope::Chosen(choice) => choice.takes(event, Some(latest.updated_at)),
             Scope::Missed { failed_from } => failed_from.is_some_and(|from| latest.updated_at >= from),

@@ -262,7 +262,7 @@ impl<'a> Runner<'a> {
     }
 
     fn troubled_for(&self) -> Duration {
-        self.progress.troubled_since.map_or(Duration::ZERO, |since| self.app.now().since(since))
+        self.progress.troubled_since.map_or(Duration::ZERO, |since| self.started_at.since(since))
     }
 
     fn pause_after_error(&self) -> Duration {

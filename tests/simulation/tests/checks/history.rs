@@ -80,7 +80,10 @@ impl<'a> History<'a> {
         // A filter cannot match a payload that is gone.
         let is_readable = event.erased.is_none() && !self.may_expire_in_trouble(event);
         let mut settings = self.webhook.settings_in(&event.published);
+        // Neither a deleted webhook nor an expired event is left to say that the two matched.
+        let is_deleted = self.webhook.changes.iter().any(|change| !change.settings.exists);
         !self.stopped.touch(&event.published)
+            && !(is_deleted && self.may_expire_in_trouble(event))
             && settings.all(|settings| settings.matches(event) && (is_readable || settings.colour.is_none()))
     }
 

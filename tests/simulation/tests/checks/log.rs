@@ -5,11 +5,15 @@ use std::time::Duration;
 use crate::faults::MAX_SKEW;
 use crate::findings::Findings;
 use crate::ledger::{Event, Ledger, Reading};
+use crate::spans::NEVER;
 use crate::world::World;
 
 /// A tenant's events that were stored, in `seq` order.
 fn stored(ledger: &Ledger, tenant: usize) -> Vec<(u64, &Event)> {
-    let own = ledger.events.iter().filter(|event| event.tenant == tenant);
+    // A publish that outlasts an erasure can land in what is left of the log, where nobody reads.
+    let erasure = ledger.tenants[tenant].erasure.as_ref().filter(|erasure| !erasure.drains);
+    let erased_at = erasure.map_or(NEVER, |erasure| erasure.call.start);
+    let own = ledger.events.iter().filter(|event| event.tenant == tenant && event.published.end <= erased_at);
     let mut stored: Vec<_> = own.filter_map(|event| Some((event.seq?, event))).collect();
     stored.sort_by_key(|(seq, _)| *seq);
     stored
