@@ -38,7 +38,7 @@ pub struct Progress {
     pub open: Vec<(DeliveryKey, Section)>,
     /// When the pace next allows a request, in Unix microseconds.
     pub next_send_micros: u64,
-    /// While the rate is rising after an outage or a hold, how many requests have succeeded since.
+    /// While the rate is rising after an outage or a hold, how many requests have raised it.
     pub ramp: Option<u32>,
     /// The webhook's round, as last seen.
     pub round: u32,

@@ -201,7 +201,11 @@ pub async fn create(app: &App, generation: Generation, webhook: &mut Webhook) ->
     webhook.stopped_seq = (!webhook.is_active()).then_some(latest);
     let roster = Roster { last_number: webhook.number, count: old.count + 1 };
     let roster = Write::Put(Item::of(app, layout::roster(generation), &roster), old.condition);
-    commit(app, generation, webhook, vec![put(app, generation, webhook, Condition::Absent), roster]).await
+    // Its runner has to see a pause to pace what follows.
+    let tenant = TenantRef { id: webhook.tenant.clone(), generation };
+    let wake = webhook.is_paused().then(|| outbox::wake_runner(app, &tenant, webhook.reference()));
+    let writes = [put(app, generation, webhook, Condition::Absent), roster].into_iter().chain(wake);
+    commit(app, generation, webhook, writes.collect()).await
 }
 
 /// Saves `new` with `also`, and wakes its runner. `false` if another change came first.

@@ -18,7 +18,7 @@ pub enum HeldBy {
     Paused,
     /// An earlier event of an ordered webhook is unfinished.
     Order,
-    /// The webhook's `rateLimit`, or a 429.
+    /// The webhook's `rateLimit`, a 429, or the rising rate after a hold.
     RateLimit,
     ReceiverDown,
     /// As many requests are open as the webhook may have.
@@ -29,6 +29,7 @@ pub enum HeldBy {
 pub struct Holds {
     state: WebhookState,
     conditions: Conditions,
+    is_ramping: bool,
     /// Of an ordered webhook, the delivery that the others wait for.
     pub first: Option<DeliveryKey>,
 }
@@ -38,17 +39,18 @@ impl Holds {
     pub async fn load(app: &App, tenant: &TenantRef, webhook: &WebhookRef) -> Result<Option<Self>> {
         let Some(state) = WebhookState::load(app, tenant, webhook).await? else { return Ok(None) };
         let is_down = health::is_down(app, tenant.generation, &state.webhook, &state.health).await?;
-        let mut first = None;
+        let (progress, mut first) = (runners::get(app, tenant, webhook).await?.value.progress, None);
         if state.webhook.ordered && state.webhook.recoveries.is_empty() {
             first = backlog::head(app, tenant.generation, webhook.number, Section::Sequence, 1).await?.pop();
             // Until its runner has read the log that far, an earlier event may be unfinished.
-            let cursor = runners::get(app, tenant, webhook).await?.progress.cursor;
+            let cursor = progress.cursor;
             let is_far_ahead =
                 |entry: &Entry| entry.seq > cursor.max(state.webhook.cursor_from) + CURSOR_STEP;
             first = first.filter(|entry| !is_far_ahead(entry));
         }
         Ok(Some(Self {
             conditions: state.conditions(is_down, app.now()),
+            is_ramping: progress.ramp.is_some(),
             state,
             first: first.map(|entry| entry.key),
         }))
@@ -76,7 +78,7 @@ impl Holds {
             () if conditions.is_down && matches!(section, Section::Schedule | Section::Held) => {
                 Some(HeldBy::ReceiverDown)
             }
-            () if webhook.rate_limit.is_some() => Some(HeldBy::RateLimit),
+            () if webhook.rate_limit.is_some() || self.is_ramping => Some(HeldBy::RateLimit),
             () => (conditions.needs_runner && !conditions.ordered).then_some(HeldBy::Concurrency),
         }
     }

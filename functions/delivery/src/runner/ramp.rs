@@ -12,6 +12,8 @@ const START: u32 = 10;
 pub struct Since {
     /// Waiting retries have been made due.
     pub has_new_round: bool,
+    /// Every attempt has failed for a minute.
+    pub is_failing: bool,
     pub attempts: u32,
     pub successes: u32,
 }
@@ -24,8 +26,8 @@ pub fn advance(ramp: Option<u32>, conditions: Conditions, since: Since, has_back
     if conditions.is_held() || since.has_new_round {
         return Some(0);
     }
-    // A receiver that is down still gets every first attempt, so those must not wait for a success.
-    let gained = if conditions.is_down { since.attempts } else { since.successes };
+    // A receiver that keeps failing still gets every first attempt, so those must not wait for a success.
+    let gained = if since.is_failing { since.attempts } else { since.successes };
     ramp.filter(|_| has_backlog).map(|before| before.saturating_add(gained))
 }
 
@@ -44,7 +46,7 @@ mod tests {
     fn a_ramp_starts_at_a_hold_and_lasts_while_there_is_a_backlog() {
         let free = Conditions::default();
         let (down, held) = (Conditions { is_down: true, ..free }, Some(Timestamp(1)));
-        let since = Since { has_new_round: false, attempts: 5, successes: 2 };
+        let since = Since { has_new_round: false, is_failing: false, attempts: 5, successes: 2 };
         for (before, conditions, since, has_backlog, after) in [
             (None, free, since, true, None),
             (None, down, since, true, None),
@@ -52,7 +54,7 @@ mod tests {
             (Some(9), Conditions { held_until: held, ..down }, since, false, Some(0)),
             (Some(9), free, Since { has_new_round: true, ..since }, true, Some(0)),
             (Some(9), free, since, true, Some(11)),
-            (Some(9), down, since, true, Some(14)),
+            (Some(9), free, Since { is_failing: true, ..since }, true, Some(14)),
             (Some(9), free, since, false, None),
             (Some(9), Conditions { ordered: true, held_until: held, ..free }, since, true, None),
         ] {

@@ -211,6 +211,7 @@ impl<'a> Runner<'a> {
         let (tally, progress) = (self.tasks.tally, &mut self.progress);
         let since = ramp::Since {
             has_new_round: conditions.round != progress.round,
+            is_failing: state.health.may_be_down(&state.webhook, self.app.now()),
             attempts: tally.attempts - self.ramped.attempts,
             successes: tally.succeeded - self.ramped.succeeded,
         };

@@ -55,7 +55,13 @@ fn may_be_held_so(history: &History, delivery: &Delivery, at: Duration) -> bool 
         Some("paused") => may_be(|settings| settings.paused),
         Some("order") => may_be(|settings| settings.ordered),
         Some("rate_limit") => {
-            may_be(|settings| settings.rate_limit.is_some()) || history.health.maybe_held.touch(&so_far)
+            let History { webhook, health, .. } = history;
+            let moved = webhook.changes.iter().any(|change| change.settings.moves > 0);
+            may_be(|settings| settings.rate_limit.is_some())
+                || health.maybe_held.or(&health.maybe_down).or(&webhook.maybe(|it| it.paused)).touch(&so_far)
+                || webhook.resends.iter().any(|resend| resend.call.start <= at)
+                || moved
+                || history.world.faults.clock_steps_in(&so_far)
         }
         Some("concurrency") => {
             let was_slow = |one: &Request| one.during.start + seconds(1) <= one.during.end.min(at);

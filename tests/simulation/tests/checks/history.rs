@@ -82,8 +82,9 @@ impl<'a> History<'a> {
         let mut settings = self.webhook.settings_in(&event.published);
         // Neither a deleted webhook nor an expired event is left to say that the two matched.
         let is_deleted = self.webhook.changes.iter().any(|change| !change.settings.exists);
+        let is_forgotten = is_deleted && self.may_expire_in_trouble(event);
         !self.stopped.touch(&event.published)
-            && !(is_deleted && self.may_expire_in_trouble(event))
+            && !is_forgotten
             && settings.all(|settings| settings.matches(event) && (is_readable || settings.colour.is_none()))
     }
 

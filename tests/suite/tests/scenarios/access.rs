@@ -35,6 +35,8 @@ const RULES: &[(&str, Needs)] = &[
     ("POST T/webhooks/_/rotate-secret", ADMIN),
     ("POST T/webhooks/_/test", ADMIN),
     ("POST T/webhooks/_/recover", ADMIN),
+    ("POST T/webhooks/_/resume", ADMIN),
+    ("GET T/jobs/_", ADMIN),
     ("GET T/deliveries", ADMIN),
     ("GET T/deliveries/_", ADMIN),
     ("GET T/deliveries/_/event", ADMIN),
@@ -57,6 +59,8 @@ const RULES: &[(&str, Needs)] = &[
     ("PUT /v1/profiles/_", Needs::AdminKey),
     ("PUT /v1/events/catalog/_", Needs::AdminKey),
     ("DELETE /v1/events/catalog/_", Needs::AdminKey),
+    ("GET /v1/jobs/_", Needs::AdminKey),
+    ("GET /v1/jobs/failed", Needs::AdminKey),
     ("POST /v1/repair", Needs::AdminKey),
 ];
 

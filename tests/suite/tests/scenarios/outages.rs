@@ -156,6 +156,28 @@ async fn a_429_that_lasts_until_the_receiver_counts_as_down_ends_at_a_rising_rat
     w.api.delete("webhooks/h").await.is(204);
 }
 
+async fn a_webhook_that_was_made_paused_starts_at_a_rising_rate(w: &mut World) {
+    w.hook("h", json!({ "paused": true })).await;
+    w.api.publish_many(70).await;
+    w.run_for(MINUTE).await;
+    w.api.patch("webhooks/h", json!({ "paused": false })).await.is(200);
+    w.drain().await;
+    assert_ramp(&times_from(w, 0));
+}
+
+async fn a_rising_rate_that_failures_keep_low_shows_as_a_hold(w: &mut World) {
+    w.hook("h", merged(retries(&[]), json!({ "paused": true }))).await;
+    w.receiver.always("/h", status(500));
+    w.api.publish_many(90).await;
+    w.run_for(MINUTE).await;
+    w.api.patch("webhooks/h", json!({ "paused": false })).await.is(200);
+    w.fan_out_all().await;
+    w.work(&w.take_messages()).await;
+    assert_has(&w.api.deliveries("h").await[0], json!({ "status": "pending", "heldBy": "rate_limit" }));
+    w.drain().await;
+    assert_eq!(w.receiver.total(), 90);
+}
+
 on_both_back_ends!(
     a_receiver_that_is_down_gets_one_retry_a_minute_and_all_first_attempts,
     held_retries_start_again_soon_after_the_receiver_does_and_at_a_rising_rate,
@@ -168,4 +190,6 @@ on_both_back_ends!(
     a_test_that_succeeds_frees_the_retries_of_a_receiver_that_was_down,
     a_429_stops_the_requests_that_were_waiting_for_their_turn,
     a_429_that_lasts_until_the_receiver_counts_as_down_ends_at_a_rising_rate,
+    a_webhook_that_was_made_paused_starts_at_a_rising_rate,
+    a_rising_rate_that_failures_keep_low_shows_as_a_hold,
 );
