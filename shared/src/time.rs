@@ -7,6 +7,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+/// Two clocks differ by less. A time that is further ahead shows that a clock has been set back.
+pub const CLOCK_TOLERANCE: Duration = Duration::from_secs(15);
+
 /// Unix milliseconds. Stored as a number; `Display` and `FromStr` use RFC 3339.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Timestamp(pub u64);

@@ -10,7 +10,6 @@ use hookwell_shared::domain::health::Failed;
 use hookwell_shared::domain::profile::{Facts, Profile, Rendered};
 use hookwell_shared::domain::retry::FailedAttempt;
 use hookwell_shared::domain::secret::Secrets;
-use hookwell_shared::domain::task::CLOCK_TOLERANCE;
 use hookwell_shared::store::deliveries::{self, By, Updated};
 use hookwell_shared::store::table::Contention;
 use hookwell_shared::store::{profiles, vault};
@@ -143,8 +142,6 @@ impl Claimed {
             if is_ours {
                 current.schedule_ends_at = self.schedule_ends_at();
                 current.record(attempt.clone(), &state.webhook.url);
-                // A clock that has gone back since the attempt would put the retry off by as much.
-                current.retry_now = current.is_pending() && attempt.ended_at() > app.now() + CLOCK_TOLERANCE;
                 file_retry(current, conditions, app.now());
             }
             is_ours

@@ -100,12 +100,10 @@ async fn attempt(context: &Context, mut claimed: Claimed) -> Result<Option<Times
     }?;
     let is_hold = sent.refusal().hold().is_some();
     let Updated { delivery, was_waiting } = claimed.record(app, sent).await?;
+    let retry = delivery.entry();
+    let due = if retry.is_due(retry.round, app.now()) { app.now() } else { retry.due() };
     // The runner may have been waiting for this very request, and it has to see a hold to pace what follows.
-    Ok(if was_waiting || is_hold {
-        Some(app.now())
-    } else {
-        delivery.section.map(|_| delivery.entry().due())
-    })
+    Ok(if was_waiting || is_hold { Some(app.now()) } else { delivery.section.map(|_| due) })
 }
 
 /// Later deliveries then go to the runner, which counts this one. It also shows as pending from now on.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ids::DeliveryKey;
 use crate::json::is_default;
-use crate::time::Timestamp;
+use crate::time::{CLOCK_TOLERANCE, Timestamp};
 
 /// Each is sorted so that what its runner must see to first is at its head.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -38,6 +38,9 @@ pub struct Entry {
     /// `None` for a first attempt, and for a retry that has been asked for now.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scheduled_at: Option<Timestamp>,
+    /// When the attempt that set `scheduled_at` began.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tried_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub schedule_ends_at: Option<Timestamp>,
     pub expires_at: Timestamp,
@@ -58,7 +61,9 @@ impl Entry {
     }
 
     pub fn is_due(&self, round: u32, now: Timestamp) -> bool {
-        self.round < round || self.due() <= now
+        // A clock that has gone back since the attempt would put the retry off by as much.
+        let is_misdated = self.tried_at > Some(now + CLOCK_TOLERANCE);
+        self.round < round || self.due() <= now || is_misdated
     }
 
     /// When a held retry goes although its receiver is still down.

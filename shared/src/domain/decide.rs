@@ -123,6 +123,7 @@ mod tests {
         section: None,
         round: 0,
         scheduled_at: None,
+        tried_at: None,
         schedule_ends_at: None,
         expires_at: EXPIRY,
         is_copy: false,

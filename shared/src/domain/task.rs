@@ -1,7 +1,5 @@
 //! What queue messages say. A message only points at stored state, so it is safe to handle twice.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -11,10 +9,7 @@ use super::ids::{DeliveryKey, JobId, WebhookRef};
 use super::lease::Token;
 use super::tenant::TenantRef;
 use crate::json::is_default;
-use crate::time::Timestamp;
-
-/// Two clocks differ by less. A time that is further ahead shows that a clock has been set back.
-pub const CLOCK_TOLERANCE: Duration = Duration::from_secs(15);
+use crate::time::{CLOCK_TOLERANCE, Timestamp};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Envelope {

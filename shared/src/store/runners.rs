@@ -7,10 +7,10 @@ use super::{Stored, layout};
 use crate::domain::ids::WebhookRef;
 use crate::domain::lease::Token;
 use crate::domain::runner::{LEASE_TIME, Progress, Runner};
-use crate::domain::task::{CLOCK_TOLERANCE, Envelope, Task};
+use crate::domain::task::{Envelope, Task};
 use crate::domain::tenant::TenantRef;
 use crate::ports::{Condition, Item};
-use crate::time::Timestamp;
+use crate::time::{CLOCK_TOLERANCE, Timestamp};
 use crate::{App, Result, mark, work};
 
 /// For the deliveries of a deleted webhook that were still on their way.

@@ -9,7 +9,6 @@ use hookwell_shared::domain::delivery::{Delivery, Ending, Origin, Status};
 use hookwell_shared::domain::event::Event;
 use hookwell_shared::domain::ids::DeliveryKey;
 use hookwell_shared::domain::job::{Bound, Choice, Job, Recovery, Scope, Stage, Work};
-use hookwell_shared::domain::task::CLOCK_TOLERANCE;
 use hookwell_shared::domain::tenant::Tenant;
 use hookwell_shared::domain::webhook::Webhook;
 use hookwell_shared::store::deliveries::{self, By, History};
@@ -18,6 +17,7 @@ use hookwell_shared::store::matching::{self, Rule};
 use hookwell_shared::store::resends::{self, MAX_RESENDS};
 use hookwell_shared::store::webhook_state::WebhookState;
 use hookwell_shared::store::{Stored, listing, runners, table};
+use hookwell_shared::time::CLOCK_TOLERANCE;
 use hookwell_shared::{App, Result, mark};
 
 use super::step::{self, PAGE, Step};

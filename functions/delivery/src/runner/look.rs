@@ -8,10 +8,9 @@ use hookwell_shared::domain::decide::Conditions;
 use hookwell_shared::domain::health::DOWN_ABOVE_RETRIES;
 use hookwell_shared::domain::ids::DeliveryKey;
 use hookwell_shared::domain::runner::Progress;
-use hookwell_shared::domain::task::CLOCK_TOLERANCE;
 use hookwell_shared::store::webhook_state::WebhookState;
 use hookwell_shared::store::{backlog, deliveries, log, table};
-use hookwell_shared::time::Timestamp;
+use hookwell_shared::time::{CLOCK_TOLERANCE, Timestamp};
 use hookwell_shared::{Result, mark};
 
 use super::plan::Heads;

@@ -82,6 +82,7 @@ mod tests {
             section: Some(section),
             round: 0,
             scheduled_at: scheduled_at.map(Timestamp),
+            tried_at: None,
             schedule_ends_at: None,
             expires_at: Timestamp(1000),
             is_copy: section == Section::Copies,
@@ -111,6 +112,16 @@ mod tests {
         assert_eq!(seqs(&after(Section::Sequence).ready), [1, 4, 2, 5, 6]);
         assert_eq!(seqs(&after(Section::Copies).ready), [4, 1, 5, 2, 6]);
         assert_eq!(after(Section::Sequence).next, Some(Timestamp(300)));
+    }
+
+    #[test]
+    fn a_retry_that_a_wrong_clock_has_put_off_is_due() {
+        let retry = |seq, at| Entry { tried_at: Some(at), ..entry(Section::Schedule, seq, Some(300)) };
+        let heads = heads(&[retry(1, NOW), retry(2, NOW + std::time::Duration::from_secs(60))]);
+        assert_eq!(
+            seqs(&plan(&heads, |_| false, Conditions::default(), Order::default(), None, NOW).ready),
+            [2]
+        );
     }
 
     #[test]
