@@ -17,7 +17,7 @@ use utoipa::ToSchema;
 #[schema(as = WebhookState)]
 enum State {
     Healthy,
-    /// From `webhook.failing` until what follows it.
+    /// From `webhook.failing` until what follows it, and while its receiver is down.
     Failing,
     Paused,
     Inactive,
@@ -80,22 +80,23 @@ impl WebhookView {
             health::get(app, generation, &webhook),
             backlog::waiting(app, generation, webhook.number)
         )?;
-        let view = Self::with_health(app, webhook, health.value).await?;
+        let is_down = health::is_down(app, generation, &webhook, &health).await?;
+        let view = Self::with_health(app, webhook, health.value, is_down).await?;
         Ok(Self { waiting, oldest_waiting_at: oldest.map(|time| time.to_string()), ..view })
     }
 
     /// For one that has had no delivery yet.
     pub async fn of_new(app: &App, webhook: Webhook) -> Result<Self> {
-        Self::with_health(app, webhook, Health::default()).await
+        Self::with_health(app, webhook, Health::default(), false).await
     }
 
-    async fn with_health(app: &App, webhook: Webhook, health: Health) -> Result<Self> {
+    async fn with_health(app: &App, webhook: Webhook, health: Health, is_down: bool) -> Result<Self> {
         let profile = profiles::of(app, &webhook).await?;
         let state = match webhook.is_active() {
             false if webhook.disabled_reason.is_some() => State::Disabled,
             false => State::Inactive,
             true if webhook.is_paused() => State::Paused,
-            true if health.alerted => State::Failing,
+            true if health.alerted || is_down => State::Failing,
             true => State::Healthy,
         };
         Ok(Self {

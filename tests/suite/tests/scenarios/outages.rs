@@ -58,6 +58,7 @@ async fn held_retries_start_again_soon_after_the_receiver_does_and_at_a_rising_r
 async fn a_success_or_a_new_url_makes_every_waiting_retry_due(w: &mut World) {
     go_down(w, BACKLOG, &[36_000, 36_000]).await;
     w.run_for(2 * MINUTE).await;
+    assert_eq!(w.api.get("webhooks/h").await.is(200)["state"], "failing");
     w.api.patch("webhooks/h", json!({ "url": w.receiver.url("/h?new") })).await.is(200);
     w.run_for(2 * MINUTE).await;
     assert_eq!(w.receiver.total(), 2 * BACKLOG);
