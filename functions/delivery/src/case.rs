@@ -85,9 +85,11 @@ impl Case {
         deliveries::save(app, &self.tenant, self.delivery.before(), delivery, Vec::new()).await
     }
 
+    /// `None` if what it was decided on has changed.
     pub async fn end(&self, app: &App, ending: Ending) -> Result<Option<Stored<Delivery>>> {
-        if matches!(ending, Ending::WebhookInactive | Ending::InternalError) {
-            health::note_unsent(app, &self.tenant, &self.state, self.delivery.event.seq).await?;
+        let is_owed = matches!(ending, Ending::WebhookInactive | Ending::InternalError);
+        if is_owed && !health::note_unsent(app, &self.tenant, &self.state, self.delivery.event.seq).await? {
+            return Ok(None);
         }
         self.save(app, |delivery| delivery.end(ending, app.now())).await
     }

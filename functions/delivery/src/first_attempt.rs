@@ -26,58 +26,73 @@ use crate::health;
 /// How long a test waits when the process has no room for it.
 const WAIT_FOR_ROOM: Duration = Duration::from_millis(250);
 
+/// What is left to do for a message.
+enum Next {
+    Nothing,
+    WakeRunner(Timestamp),
+    /// Queue the message again for then.
+    ComeAgain(Timestamp),
+    /// Another has changed the delivery's record since it was loaded.
+    Reload,
+}
+
 pub async fn deliver(
     context: &Context,
     envelope: &Envelope,
     named: &DeliveryRef,
     mut fetched: Option<&Fetched>,
 ) -> Result<()> {
-    let (app, tenant, webhook) = (&*context.app, &envelope.tenant, named.webhook());
-    let come_again = |at| Box::pin(work::send(app, [envelope.clone().due(at)]));
+    let (app, tenant) = (&*context.app, &envelope.tenant);
     let mut contention = Contention::default();
-    let wake_at = loop {
+    loop {
         let case = match fetched.take() {
             Some(fetched) => Case::within(app, fetched, tenant, named).await?,
             None => Box::pin(Case::load(app, tenant, named)).await?,
         };
         let Some(case) = case.filter(|case| case.delivery.is_pending()) else { return Ok(()) };
-        if case.delivery.section.is_some() {
-            mark!("a message finds its delivery in the backlog");
-            // Whoever put it there may have died before waking the runner.
-            break Some(app.now());
-        }
-
-        let permit = match case.delivery.event.is_test() {
-            true => context.room.reserve_for_test(&case.state, case.delivery.payload_bytes),
-            false => context.room.reserve(&case.state, case.delivery.payload_bytes),
-        };
-        let mut conditions = case.state.conditions(false, app.now());
-        conditions.needs_runner |= permit.is_none();
-        let done = match (case.decide(app, conditions), permit) {
-            (Action::Send, Some(permit)) => match attempt::claim(app, case, permit).await? {
-                Some(claimed) => Some(attempt(context, claimed).await?),
-                None => None,
-            },
-            (Action::Send, None) => return come_again(app.now() + WAIT_FOR_ROOM).await,
-            (Action::File(section), _) => match Box::pin(case.file(app, section)).await? {
-                Some(filed) if conditions.is_held() => Some(Some(hold_ends_at(app, &case, &filed).await?)),
-                filed => filed.map(|_| Some(app.now())),
-            },
-            (Action::End(ending), _) => Box::pin(case.end(app, ending)).await?.map(|_| None),
-            (Action::Wait(claimed_until), _) => {
-                mark!("a message meets a live claim");
-                return come_again(claimed_until).await;
+        match act_on(context, case).await? {
+            Next::Nothing => return Ok(()),
+            Next::WakeRunner(due) => {
+                return Box::pin(runners::wake(app, tenant, &named.webhook(), due)).await;
             }
-        };
-        match done {
-            Some(wake_at) => break wake_at,
-            None => contention.pause(app).await?,
+            Next::ComeAgain(at) => return Box::pin(work::send(app, [envelope.clone().due(at)])).await,
+            Next::Reload => contention.pause(app).await?,
         }
-    };
-    match wake_at {
-        Some(due) => Box::pin(runners::wake(app, tenant, &webhook, due)).await,
-        None => Ok(()),
     }
+}
+
+async fn act_on(context: &Context, case: Case) -> Result<Next> {
+    let app = &*context.app;
+    if case.delivery.section.is_some() {
+        mark!("a message finds its delivery in the backlog");
+        // Whoever put it there may have died before waking the runner.
+        return Ok(Next::WakeRunner(app.now()));
+    }
+    let permit = match case.delivery.event.is_test() {
+        true => context.room.reserve_for_test(&case.state, case.delivery.payload_bytes),
+        false => context.room.reserve(&case.state, case.delivery.payload_bytes),
+    };
+    let mut conditions = case.state.conditions(false, app.now());
+    conditions.needs_runner |= permit.is_none();
+    Ok(match (case.decide(app, conditions), permit) {
+        (Action::Send, Some(permit)) => match attempt::claim(app, case, permit).await? {
+            Some(claimed) => attempt(context, claimed).await?,
+            None => Next::Reload,
+        },
+        (Action::Send, None) => Next::ComeAgain(app.now() + WAIT_FOR_ROOM),
+        (Action::File(section), _) => match Box::pin(case.file(app, section)).await? {
+            Some(filed) if conditions.is_held() => Next::WakeRunner(hold_ends_at(app, &case, &filed).await?),
+            Some(_) => Next::WakeRunner(app.now()),
+            None => Next::Reload,
+        },
+        (Action::End(ending), _) => {
+            Box::pin(case.end(app, ending)).await?.map_or(Next::Reload, |_| Next::Nothing)
+        }
+        (Action::Wait(claimed_until), _) => {
+            mark!("a message meets a live claim");
+            Next::ComeAgain(claimed_until)
+        }
+    })
 }
 
 /// Spares the runner a run for each event of a held webhook. The webhook is read again, since a runner that
@@ -90,8 +105,7 @@ async fn hold_ends_at(app: &App, case: &Case, filed: &Delivery) -> Result<Timest
     Ok(if let Some(Action::Wait(until)) = state.map(decide) { until } else { app.now() })
 }
 
-/// Returns when the runner is needed.
-async fn attempt(context: &Context, mut claimed: Claimed) -> Result<Option<Timestamp>> {
+async fn attempt(context: &Context, mut claimed: Claimed) -> Result<Next> {
     let app = &*context.app;
     let message = claimed.sign(app)?;
     let sent = match select(pin!(claimed.send(context, message)), app.ports.clock.sleep(SLOW_FROM)).await {
@@ -101,9 +115,13 @@ async fn attempt(context: &Context, mut claimed: Claimed) -> Result<Option<Times
     let is_hold = sent.refusal().hold().is_some();
     let Updated { delivery, was_waiting } = claimed.record(app, sent).await?;
     let retry = delivery.entry();
-    let due = if retry.is_due(retry.round, app.now()) { app.now() } else { retry.due() };
-    // The runner may have been waiting for this very request, and it has to see a hold to pace what follows.
-    Ok(if was_waiting || is_hold { Some(app.now()) } else { delivery.section.map(|_| due) })
+    Ok(match () {
+        // The runner may have been waiting for this very request, and it has to see a hold to pace what follows.
+        () if was_waiting || is_hold => Next::WakeRunner(app.now()),
+        () if retry.section.is_none() => Next::Nothing,
+        () if retry.is_due(retry.round, app.now()) => Next::WakeRunner(app.now()),
+        () => Next::WakeRunner(retry.due()),
+    })
 }
 
 /// Later deliveries then go to the runner, which counts this one. It also shows as pending from now on.

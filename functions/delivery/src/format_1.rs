@@ -157,7 +157,7 @@ async fn start_recovery(app: &App, tenant: &TenantRef, old: OldRecovery) -> Resu
     let mut contention = Contention::default();
     while jobs::get(app, id).await?.is_none()
         && let Some(old) = webhooks::living(app, tenant.generation, &webhook).await?
-        && !recover::start(app, &job, &old, old.value.clone()).await?
+        && !recover::start(app, &job, &old, old.value.clone(), None).await?
     {
         contention.pause(app).await?;
     }

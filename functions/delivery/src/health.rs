@@ -98,12 +98,16 @@ async fn save(
     table::commit(app, writes).await
 }
 
-/// A delivery is about to fail with no request, and a later resume has to know that it is owed.
-pub async fn note_unsent(app: &App, tenant: &TenantRef, state: &WebhookState, seq: u64) -> Result<()> {
-    if seq == 0 || state.webhook.deleted || state.health.owing(Some(seq), app.now()) == state.health.value {
-        return Ok(());
+/// A delivery is about to fail with no request, and a later resume has to know that it is owed. `false` if
+/// the webhook has changed since `state` was read, so that a resume may have come too soon to see this.
+pub async fn note_unsent(app: &App, tenant: &TenantRef, state: &WebhookState, seq: u64) -> Result<bool> {
+    let WebhookState { webhook, health, .. } = state;
+    if seq == 0 || webhook.deleted || health.owing(Some(seq), app.now()) == health.value {
+        return Ok(true);
     }
-    change(app, tenant, &state.webhook, |health| *health = health.owing(Some(seq), app.now())).await
+    change(app, tenant, webhook, |health| *health = health.owing(Some(seq), app.now())).await?;
+    let current = webhooks::living(app, tenant.generation, &webhook.reference()).await?;
+    Ok(current.is_some_and(|current| current.condition == webhook.condition))
 }
 
 pub async fn set_slow(app: &App, tenant: &TenantRef, webhook: &Webhook, slow: bool) {

@@ -8,6 +8,7 @@ use crate::domain::job::{Bound, Choice, Job, Recovery, Repair, RepairStage, Scop
 use crate::domain::pattern::{MAX_PATTERNS, Pattern};
 use crate::domain::tenant::TenantRef;
 use crate::domain::webhook::Webhook;
+use crate::ports::Write;
 use crate::store::table::{self, Contention};
 use crate::store::{Stored, backlog, health, jobs, log, webhooks};
 use crate::time::Timestamp;
@@ -62,7 +63,7 @@ pub async fn recover(app: &App, actor: Actor<'_>, id: &str, selection: Selection
         let job = jobs::new(app, &actor.tenant.reference(), Work::Recover(recovery));
         let has_started = match dry_run {
             true => table::commit(app, vec![jobs::start(app, &job)]).await?,
-            false => start(app, &job, &old, old.value.clone()).await?,
+            false => start(app, &job, &old, old.value.clone(), None).await?,
         };
         if has_started {
             return Ok(job);
@@ -72,42 +73,59 @@ pub async fn recover(app: &App, actor: Actor<'_>, id: &str, selection: Selection
 }
 
 /// Ends a pause or a stop, makes every waiting retry due, and has a job send what failed or was missed.
+///
+/// A draining tenant may call it too: it adds no event, and the drain may be waiting for this webhook.
 pub async fn resume(app: &App, actor: Actor<'_>, id: &str) -> Result<Job> {
     let generation = actor.generation();
     let mut contention = Contention::default();
     loop {
         let old = find(app, actor, id).await?;
-        actor.tenant.check_takes_work()?;
         // The backlog starts to go at once, so the job would be too late to count it.
         let found = backlog::count(app, generation, old.number, MAX_COUNTED).await? as u64;
         let (health, until) =
             (health::get(app, generation, &old).await?, log::latest(app, generation).await?);
         let after =
             health.owed_from.map(|seq| seq - 1).into_iter().chain(old.stopped_seq).min().unwrap_or(until);
-        let (scope, stage) =
-            (Scope::Missed { failed_from: health.unsuccessful_since }, Stage::Log { after, until });
-        let recovery = Recovery { webhook: old.reference(), scope, dry_run: false, stage };
+        let scope =
+            Scope::Missed { failed_from: health.unsuccessful_since, was_stopped: old.stopped_seq.is_some() };
+        let recovery =
+            Recovery { webhook: old.reference(), scope, dry_run: false, stage: Stage::Log { after, until } };
         let job = Job { found, ..jobs::new(app, &actor.tenant.reference(), Work::Recover(recovery)) };
 
         let mut new = old.value.clone();
         new.set_paused(false, app.now());
         (new.matching.active, new.stopped_seq, new.updated_at) = (true, None, app.now());
         (new.restarts, new.rounds) = (old.restarts + 1, old.rounds + 1);
-        if start(app, &job, &old, new).await? {
+        // The job's range is right only if no failure has been noted since the health was read.
+        let unchanged = health::put(app, generation, old.number, &health, health.condition);
+        if start(app, &job, &old, new, Some(unchanged)).await? {
             return Ok(job);
         }
         contention.pause(app).await?;
     }
 }
 
-/// Starts a recovery, and saves its webhook as `new`. `false` if another change of that came first.
-pub async fn start(app: &App, job: &Job, old: &Stored<Webhook>, mut new: Webhook) -> Result<bool> {
+/// Starts a recovery, and saves its webhook as `new`, with `also`. `false` if another change came first.
+pub async fn start(
+    app: &App,
+    job: &Job,
+    old: &Stored<Webhook>,
+    mut new: Webhook,
+    also: Option<Write>,
+) -> Result<bool> {
     if old.recoveries.len() >= MAX_RECOVERIES {
         let detail = format!("{MAX_RECOVERIES} recoveries of this webhook are running; wait for one to end");
         return Err(Error::refused(429, "too_many_jobs", detail));
     }
     new.recoveries.push(job.id);
-    webhooks::replace(app, &job.tenant, old, &mut new, vec![jobs::start(app, job)]).await
+    webhooks::replace(
+        app,
+        &job.tenant,
+        old,
+        &mut new,
+        [jobs::start(app, job)].into_iter().chain(also).collect(),
+    )
+    .await
 }
 
 pub async fn repair(app: &App, _: Actor<'_>, since: Timestamp) -> Result<Job> {

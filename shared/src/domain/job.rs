@@ -109,6 +109,11 @@ impl Work {
         }
     }
 
+    /// Whether a step of it goes through a whole page of events or deliveries.
+    pub fn is_bulk(&self) -> bool {
+        !matches!(self, Self::Notify { .. } | Self::Scrub { .. })
+    }
+
     /// The webhook whose backlog it adds earlier events to.
     pub fn webhook(&self) -> Option<&WebhookRef> {
         match self {
@@ -133,7 +138,12 @@ pub enum Scope {
     /// What its caller chose.
     Chosen(Choice),
     /// The failures from this time on, and the events that the webhook was inactive for.
-    Missed { failed_from: Option<Timestamp> },
+    Missed {
+        failed_from: Option<Timestamp>,
+        /// It had been inactive, so workers may still be failing its deliveries.
+        #[serde(default)]
+        was_stopped: bool,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -19,8 +19,8 @@ pub(super) const FAN_OUT_HORIZON: Duration = Duration::from_secs(86_400);
 pub enum Rule {
     /// Those under which the event was published.
     AsPublished,
-    /// The same, for the events that it missed only by being inactive.
-    Missed,
+    /// The same, as if it had never been inactive.
+    AsIfActive,
     /// The present ones.
     AsNow,
 }
@@ -66,7 +66,7 @@ pub async fn matches<'a>(
             let mut versions = [&webhook.matching].into_iter().chain(earlier);
             let version = match rule {
                 Rule::AsPublished => versions.find(|it| it.had_begun_at(seq)).filter(|it| it.active),
-                Rule::Missed => versions.find(|it| it.had_begun_at(seq)).filter(|it| !it.active),
+                Rule::AsIfActive => versions.find(|it| it.had_begun_at(seq)),
                 Rule::AsNow => versions.next().filter(|_| seq > webhook.created_seq),
             };
             version.filter(|version| version.subscribes_to(&logged.event)).map(|version| (webhook, version))

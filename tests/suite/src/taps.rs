@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 use crate::{Gate, VirtualClock};
 
 type KeyTest = fn(&Key) -> bool;
+type ItemTest = fn(&Item) -> bool;
 
 pub struct TableTap {
     table: Arc<dyn Table>,
@@ -24,7 +25,7 @@ pub struct TableTap {
     written: Mutex<Vec<Item>>,
     rows_read: AtomicUsize,
     down: AtomicBool,
-    stall: Mutex<Option<Gate>>,
+    stall: Mutex<Option<(ItemTest, Gate)>>,
     stalled_query: Mutex<Option<Gate>>,
     hidden: Mutex<Option<KeyTest>>,
 }
@@ -66,7 +67,11 @@ impl TableTap {
 
     /// Stops the next write of an event: its publisher has a number, and the log has a hole.
     pub fn stall_next_event(&self) -> Gate {
-        self.stall.lock().insert(Gate::default()).clone()
+        self.stall_next_write(|item| item.announce)
+    }
+
+    pub fn stall_next_write(&self, is_stalled: ItemTest) -> Gate {
+        self.stall.lock().insert((is_stalled, Gate::default())).1.clone()
     }
 
     pub fn stall_next_query(&self) -> Gate {
@@ -136,8 +141,8 @@ impl Table for TableTap {
             .iter()
             .filter_map(|write| if let Write::Put(item, _) = write { Some(item.clone()) } else { None })
             .collect();
-        let stall = self.stall.lock().take_if(|_| items.iter().any(|item| item.announce));
-        if let Some(gate) = stall {
+        let stall = self.stall.lock().take_if(|(is_stalled, _)| items.iter().any(is_stalled));
+        if let Some((_, gate)) = stall {
             gate.pass().await;
         }
         self.keys.lock().extend(items.iter().map(|item| item.key.clone()));

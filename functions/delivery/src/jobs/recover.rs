@@ -15,6 +15,7 @@ use hookwell_shared::store::deliveries::{self, By, History};
 use hookwell_shared::store::log::{self, Logged};
 use hookwell_shared::store::matching::{self, Rule};
 use hookwell_shared::store::resends::{self, MAX_RESENDS};
+use hookwell_shared::store::table::Contention;
 use hookwell_shared::store::webhook_state::WebhookState;
 use hookwell_shared::store::{Stored, listing, runners, table};
 use hookwell_shared::time::CLOCK_TOLERANCE;
@@ -113,7 +114,7 @@ impl Walk<'_> {
         let is_tried_since = latest.attempts.last().is_some_and(|attempt| since_asked.contains(&attempt.at));
         let is_chosen = match &self.recovery.scope {
             Scope::Chosen(choice) => choice.takes(event, Some(latest.updated_at)),
-            Scope::Missed { failed_from } => failed_from.is_some_and(|from| latest.updated_at >= from),
+            Scope::Missed { failed_from, .. } => failed_from.is_some_and(|from| latest.updated_at >= from),
         };
         is_chosen && !is_tried_since && latest.ending != Some(Ending::Cancelled)
     }
@@ -150,7 +151,7 @@ impl Walk<'_> {
         let firsts = deliveries::get_all(self.app, self.tenant.generation, &keys).await?;
         let (rule, choice) = match &self.recovery.scope {
             Scope::Chosen(choice) => (Rule::AsNow, Some(choice)),
-            Scope::Missed { .. } => (Rule::Missed, None),
+            Scope::Missed { .. } => (Rule::AsIfActive, None),
         };
         let mut matches = self.matches(events, rule).await?;
         matches.retain(|logged| choice.is_none_or(|choice| choice.takes(&logged.event, None)));
@@ -159,6 +160,7 @@ impl Walk<'_> {
             let is_match = matches.iter().any(|it| it.event.seq == logged.event.seq);
             match firsts.iter().find(|first| first.key == first_key(logged)) {
                 None => is_match,
+                Some(first) if first.is_pending() => self.was_stopped(),
                 // Recover has taken failures from the index, but that can be behind. A dry run would count them twice.
                 Some(first) => {
                     first.status == Status::Failed && (choice.is_none() || is_match && !self.recovery.dry_run)
@@ -172,10 +174,28 @@ impl Walk<'_> {
     /// Gives the event a new delivery if it is owed one, and says whether it was. With `met`, it does so
     /// only if that is its latest delivery, so that no event is counted twice.
     async fn resend(&self, logged: &Logged, met: Option<DeliveryKey>) -> Result<bool> {
+        let mut contention = Contention::default();
+        loop {
+            if let Some(was_owed) = self.try_resend(logged, met).await? {
+                return Ok(was_owed);
+            }
+            mark!("a recovery races another for an event");
+            contention.pause(self.app).await?;
+        }
+    }
+
+    /// `None` if another has written the event's next delivery first.
+    async fn try_resend(&self, logged: &Logged, met: Option<DeliveryKey>) -> Result<Option<bool>> {
         let (app, generation) = (self.app, self.tenant.generation);
         let first = admit::first_delivery(app, self.webhook, logged);
-        let History { deliveries: earlier, resends } =
+        let History { deliveries: mut earlier, resends } =
             deliveries::history(app, generation, first.key).await?;
+        if let Some(latest) = earlier.pop_if(|_| self.was_stopped()) {
+            // A worker that read the webhook while it was inactive may be about to fail a pending one.
+            // Saving it anew makes that write miss its condition.
+            let saving = deliveries::update(app, &self.job.tenant, By::Worker, latest, |it| it.is_pending());
+            earlier.push(saving.await?.delivery);
+        }
         let is_owed = earlier.last().is_none_or(|latest| {
             met.is_none_or(|met| met == latest.key) && self.takes(&logged.event, latest)
         }) && earlier.iter().all(|delivery| delivery.status == Status::Failed)
@@ -187,7 +207,7 @@ impl Walk<'_> {
         let is_whole =
             resends.last().is_none_or(|resend| earlier.iter().any(|delivery| delivery.key == resend.key));
         if !is_owed || !is_whole || self.recovery.dry_run {
-            return Ok(is_owed && is_whole);
+            return Ok(Some(is_owed && is_whole));
         }
 
         // Under the first delivery's own key, a late message from fan-out cannot send it too.
@@ -200,9 +220,10 @@ impl Walk<'_> {
         let unsaved = Stored::unsaved(delivery);
         let saved =
             deliveries::save(app, &self.job.tenant, unsaved.before(), unsaved.value, vec![note]).await?;
-        if saved.is_none() {
-            mark!("a recovery finds that another has sent an event");
-        }
-        Ok(saved.is_some())
+        Ok(saved.map(|_| true))
+    }
+
+    fn was_stopped(&self) -> bool {
+        matches!(self.recovery.scope, Scope::Missed { was_stopped: true, .. })
     }
 }

@@ -1,5 +1,8 @@
 //! Pause holds, and one resume sends all that is owed.
 
+use hookwell_shared::ports::Item;
+use hookwell_shared::store::layout;
+
 use crate::prelude::*;
 
 async fn set(w: &World, fields: Value) -> Value {
@@ -149,6 +152,45 @@ async fn a_resume_after_enabling_still_sends_what_was_missed(w: &mut World) {
     assert_eq!((resume(w).await, w.receiver.sorted_seqs("/h")), (json!(2), vec![1, 2, 3]));
 }
 
+async fn a_resume_sends_what_a_worker_was_just_failing_as_inactive(w: &mut World) {
+    let stalled_writes: [fn(&Item) -> bool; 2] =
+        [|item| item.key.sort == "health", |item| layout::delivery_at(&item.key).is_some()];
+    w.hook("h", json!({})).await;
+    for is_in_backlog in [false, true] {
+        for is_stalled in stalled_writes {
+            set(w, json!({ "paused": is_in_backlog })).await;
+            w.settle().await;
+            let seq = w.api.publish_one().await;
+            if is_in_backlog {
+                w.settle().await;
+            }
+            w.api.patch("webhooks/h", json!({ "active": false })).await.is(200);
+            w.fan_out_all().await;
+            let (before, messages, gate) =
+                (w.receiver.total(), w.take_messages(), w.table.stall_next_write(is_stalled));
+            let resuming = async {
+                w.api.post("webhooks/h/resume", json!({})).await.is(202);
+                w.settle().await;
+            };
+            gate.interrupt(Box::pin(w.work(&messages)), Box::pin(resuming)).await;
+            w.drain().await;
+            assert_eq!(w.receiver.seqs("/h")[before..], [seq]);
+        }
+    }
+}
+
+async fn a_resume_speeds_up_a_drain(w: &mut World) {
+    w.hook("h", retries(&[36_000])).await;
+    w.receiver.script("/h", &[status(500)]);
+    w.api.publish_one().await;
+    w.settle().await;
+    w.api.delete("?drain=true").await.is(202);
+    w.api.post("webhooks/h/resume", json!({})).await.is(202);
+    w.run_for(MINUTE).await;
+    assert_eq!(w.receiver.seqs("/h"), [1, 1]);
+    w.api.get("").await.is(404);
+}
+
 async fn an_event_for_a_paused_webhook_makes_one_trip_through_the_queue(w: &mut World) {
     w.hook("h", json!({ "paused": true })).await;
     w.run_for(MINUTE).await;
@@ -173,5 +215,7 @@ on_both_back_ends!(
     resume_sends_waiting_retries_now,
     a_resume_with_an_idempotency_key_misses_no_event,
     a_resume_after_enabling_still_sends_what_was_missed,
+    a_resume_sends_what_a_worker_was_just_failing_as_inactive,
+    a_resume_speeds_up_a_drain,
     an_event_for_a_paused_webhook_makes_one_trip_through_the_queue,
 );
