@@ -56,6 +56,8 @@ pub enum Fault {
 use Fault::*;
 
 pub const MAX_SKEW: Duration = seconds(3);
+/// How long after its timeout a write may still land.
+pub const LATEST_WRITE: Duration = seconds(5);
 
 /// Faults that strike single calls. Those with fewer chances to strike get higher odds.
 pub const WEIGHTS: [(Fault, f64); 13] = [

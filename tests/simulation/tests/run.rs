@@ -19,8 +19,8 @@ use crate::world::{World, in_virtual_time};
 use crate::{checks, marks};
 
 const HOUR: Duration = seconds(3600);
-/// Far more than any workload here needs.
-const TIME_TO_SETTLE: Duration = seconds(3 * 86_400);
+/// An ordered webhook with a dead receiver takes ten minutes an event, so a week for a burst of a thousand.
+const TIME_TO_SETTLE: Duration = seconds(20 * 86_400);
 
 pub struct Outcome {
     pub findings: Findings,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::client::Client;
 use super::observer::Observer;
 use crate::cloud::START;
-use crate::faults::Fault;
+use crate::faults::{Fault, LATEST_WRITE};
 use crate::ledger::{Erasure, Tenant};
 use crate::spans::{NEVER, seconds};
 
@@ -37,6 +37,10 @@ pub async fn erase(admin: &Client, observer: &Observer) {
     let is_held_up = world.faults.calm_from() > seconds(3600);
     if dice.chance(if is_held_up { 0.6 } else { 0.2 }) {
         world.pause(0..=dice.pick(&if is_held_up { [60_000; 3] } else { [4000, 15_000, 100_000] })).await;
+        if world.ledger.lock().trouble.faults.contains_key(&Fault::LateWrite) {
+            // It may be the write that makes the tenant, which would rightly make an empty one after the erasure.
+            tokio::time::sleep(LATEST_WRITE).await;
+        }
         observer.look_at(admin.tenant).await;
         erase_tenant(admin, dice.chance(0.7)).await;
     }

@@ -176,7 +176,7 @@ impl Owner {
         }
     }
 
-    /// Returns whether it was taken. A tenant that is draining takes none.
+    /// Returns whether it was taken.
     async fn resume(&self) -> bool {
         let (world, settings) =
             (self.client.world(), Settings { active: true, paused: false, ..self.settings() });

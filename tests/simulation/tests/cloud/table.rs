@@ -11,7 +11,7 @@ use hookwell_shared::ports::{
 
 use super::instance::{Instance, timed_out};
 use super::store::Store;
-use crate::faults::Fault;
+use crate::faults::{Fault, LATEST_WRITE};
 use crate::spans::seconds;
 use crate::world::invocation;
 
@@ -71,7 +71,7 @@ impl Instance {
         self.reach(WRITES).await?;
         if self.strikes(Fault::LateWrite) {
             tokio::spawn(async move {
-                services.world.pause(100..=5000).await;
+                services.world.pause(100..=LATEST_WRITE.as_millis() as usize).await;
                 apply(&mut services.table.lock());
             });
             return timed_out();
