@@ -5,20 +5,40 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use hookwell_shared::App;
 use hookwell_shared::ports::Transport;
+use tokio::sync::Semaphore;
 
 use crate::destination::{Destination, Http};
 use crate::room::{Limits, Room};
+use crate::scheduler::Scheduler;
+
+/// Each makes dozens of writes at once, behind which the deliveries of the process have to wait.
+const BULK_STEPS_AT_ONCE: usize = 4;
 
 pub struct Context {
     pub app: Arc<App>,
     pub destination: Box<dyn Destination>,
     pub room: Room,
+    pub scheduler: Box<dyn Scheduler>,
+    /// For the steps of jobs that go through whole pages of events or deliveries.
+    pub bulk_steps: Semaphore,
     stopping: AtomicBool,
 }
 
 impl Context {
-    pub fn new(app: Arc<App>, transport: Arc<dyn Transport>, limits: Limits) -> Self {
-        Self { app, destination: Box::new(Http(transport)), room: Room::new(limits), stopping: false.into() }
+    pub fn new(
+        app: Arc<App>,
+        transport: Arc<dyn Transport>,
+        limits: Limits,
+        scheduler: Box<dyn Scheduler>,
+    ) -> Self {
+        Self {
+            app,
+            destination: Box::new(Http(transport)),
+            room: Room::new(limits),
+            scheduler,
+            bulk_steps: Semaphore::new(BULK_STEPS_AT_ONCE),
+            stopping: false.into(),
+        }
     }
 
     pub fn stop(&self) {

@@ -13,8 +13,10 @@ mod health;
 mod jobs;
 mod room;
 mod runner;
+mod scheduler;
 mod sweep;
 mod worker;
 
 pub use room::Limits;
+pub use scheduler::{Scheduler, Unscheduled};
 pub use worker::Worker;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hookwell_delivery::{Limits, Worker};
+use hookwell_delivery::{Limits, Unscheduled, Worker};
 use hookwell_shared::aws::lambda::{self, BoundedEgress, Error, Setup, sqs};
 use hookwell_shared::ports::Lane;
 use serde::Deserialize;
@@ -26,7 +26,7 @@ async fn main() -> Result<(), Error> {
     let defaults = Limits::default();
     let limits =
         Limits { bytes: lambda::memory_bytes()?.map_or(defaults.bytes, |bytes| bytes / 2), ..defaults };
-    let worker = Worker::with_limits(app.clone(), egress.clone(), limits);
+    let worker = Worker::sharing(app.clone(), egress.clone(), limits, Box::new(Unscheduled));
     lambda::run(&app, async |event| match event {
         Event::Queue(batch) => {
             egress.make_room();

@@ -16,6 +16,7 @@ use hookwell_shared::{App, Error, Result};
 use crate::case::Case;
 use crate::context::Context;
 use crate::room::Limits;
+use crate::scheduler::{Scheduler, Unscheduled};
 use crate::{first_attempt, format_1, jobs, runner, sweep};
 
 /// A query can miss part of a transaction that has just been committed.
@@ -26,11 +27,17 @@ pub struct Worker(Arc<Context>);
 
 impl Worker {
     pub fn new(app: Arc<App>, transport: Arc<dyn Transport>) -> Self {
-        Self::with_limits(app, transport, Limits::default())
+        Self::sharing(app, transport, Limits::default(), Box::new(Unscheduled))
     }
 
-    pub fn with_limits(app: Arc<App>, transport: Arc<dyn Transport>, limits: Limits) -> Self {
-        Self(Arc::new(Context::new(app, transport, limits)))
+    /// Its requests share `limits`, and its runners what `scheduler` gives them.
+    pub fn sharing(
+        app: Arc<App>,
+        transport: Arc<dyn Transport>,
+        limits: Limits,
+        scheduler: Box<dyn Scheduler>,
+    ) -> Self {
+        Self(Arc::new(Context::new(app, transport, limits, scheduler)))
     }
 
     /// Wakes the runners and jobs that are overdue. Call it once a minute or more.
@@ -86,7 +93,7 @@ impl Worker {
                 work::send(app, [again.due(app.now() + TRANSACTION_SHOWS_WITHIN)]).await?;
                 Box::pin(runner::run(context, tenant, webhook, None)).await
             }
-            Task::Step { job, step } => Box::pin(jobs::advance(app, *job, *step)).await,
+            Task::Step { job, step } => Box::pin(jobs::advance(context, *job, *step)).await,
             Task::Format1(task) => Box::pin(format_1::carry_on(app, envelope, task)).await,
             Task::Push { .. } | Task::HangUp { .. } => {
                 Err(Error::Unreadable("a message for the stream".into()))

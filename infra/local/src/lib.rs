@@ -4,6 +4,7 @@ mod dispatcher;
 mod folder;
 mod http;
 mod keys;
+mod scheduler;
 mod server;
 mod stopping;
 mod store;

@@ -22,6 +22,7 @@ use crate::dispatcher::Dispatcher;
 use crate::folder::DataFolder;
 use crate::http::{self, OpenSockets};
 use crate::keys::{FixedAdminKey, WrongMasterKey};
+use crate::scheduler::RoundRobin;
 use crate::stopping::Stopping;
 use crate::store::Store;
 
@@ -74,7 +75,8 @@ impl Server {
         let sockets = Arc::new(OpenSockets::new(connections));
         let streams = Arc::new(Streams::new(app.clone(), sockets.clone()));
         let egress = Egress::new(app.settings.address_policy.clone());
-        let worker = Worker::with_limits(app.clone(), Arc::new(egress), limits);
+        let worker =
+            Worker::sharing(app.clone(), Arc::new(egress), limits, Box::new(RoundRobin::new(store.clone())));
         let dispatcher = Dispatcher::new(app.clone(), store.clone(), worker.clone(), streams.clone());
         let mut tasks = JoinSet::new();
         for _ in 0..thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2)) {

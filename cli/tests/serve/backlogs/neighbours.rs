@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::join;
@@ -156,4 +157,22 @@ async fn a_hundred_ordered_webhooks_with_a_backlog() {
     let batches = vec![tenants[0].clone(); sized(1, 20)];
     beside(&rig, for_each(&batches, async |tenant| publish_batch(api, tenant, sized(30, 100)).await)).await;
     assert!(quick.requests() >= 1);
+}
+
+#[tokio::test]
+async fn tenants_that_all_resume_at_once_and_are_owed_many_events() {
+    let (rig, quick) = (Rig::start().await, Timed::start(|_, _| (Duration::ZERO, 200)).await);
+    let api = &rig.server.api;
+    let webhook = json!({ "url": quick.url, "active": false });
+    let tenants = tenants(api, sized(10, 200), 1, webhook).await;
+    for _ in 0..sized(1, 5) {
+        for_each(&tenants, async |tenant| publish_batch(api, tenant, sized(20, 100)).await).await;
+    }
+    let resume = async |tenant: &str| {
+        let webhooks = format!("/v1/tenants/{tenant}/webhooks");
+        let id = api.get(&webhooks).await["items"][0]["id"].take();
+        api.post(&format!("{webhooks}/{}/resume", id.as_str().unwrap()), json!({})).await;
+    };
+    beside(&rig, join_all(tenants.iter().map(|tenant| resume(tenant)))).await;
+    assert!(quick.requests() >= tenants.len());
 }

@@ -9,11 +9,13 @@ use hookwell_shared::domain::job::{Job, JobStatus, Work};
 use hookwell_shared::domain::notice::Notice;
 use hookwell_shared::domain::tenant::OPS;
 use hookwell_shared::store::table::{self, Contention};
-use hookwell_shared::store::{Reader, jobs, log, runners, tenants, webhooks};
+use hookwell_shared::store::{Reader, Stored, jobs, log, runners, tenants, webhooks};
 use hookwell_shared::{App, Result, mark, work};
+use tokio::sync::SemaphorePermit;
 
 use super::step::Step;
 use super::{erase, recover, reindex, repair};
+use crate::context::Context;
 use crate::format_1;
 
 /// After either, a job goes to the back of the queue.
@@ -21,10 +23,11 @@ const TURN_TIME: Duration = Duration::from_secs(2);
 const STEPS_A_TURN: usize = 20;
 
 /// Does the job's steps from the one that the message names.
-pub async fn advance(app: &App, id: JobId, mut number: u32) -> Result<()> {
+pub async fn advance(context: &Context, id: JobId, mut number: u32) -> Result<()> {
+    let app = &*context.app;
     let (turn_ends, mut steps) = (app.now() + TURN_TIME, 0);
     loop {
-        let current = jobs::get(app, id).await?;
+        let (current, _permit) = load(context, id).await?;
         let is_ours = |job: &Job| job.step == number || job.is_misdated(app.now());
         let Some(old) = current.filter(|job| job.status == JobStatus::Running && is_ours(job)) else {
             mark!("a job's step has been done by another");
@@ -64,6 +67,16 @@ pub async fn advance(app: &App, id: JobId, mut number: u32) -> Result<()> {
             return work::send(app, jobs::next_step(app, &job)).await;
         }
     }
+}
+
+/// Waits for a permit if its next step needs one. It is then read again, since a twin may have done that step.
+async fn load(context: &Context, id: JobId) -> Result<(Option<Stored<Job>>, Option<SemaphorePermit<'_>>)> {
+    let job = jobs::get(&context.app, id).await?;
+    if !job.as_ref().and_then(|job| job.work.as_ref()).is_some_and(Work::is_bulk) {
+        return Ok((job, None));
+    }
+    let permit = context.bulk_steps.acquire().await.ok();
+    Ok((jobs::get(&context.app, id).await?, permit))
 }
 
 async fn step(app: &App, job: &Job) -> Result<Step> {

@@ -14,7 +14,7 @@ use hookwell_shared::time::{CLOCK_TOLERANCE, Timestamp};
 use hookwell_shared::{Result, mark};
 
 use super::plan::Heads;
-use super::tasks::Backlog;
+use super::tasks::WebhookContext;
 use crate::admit;
 
 /// How many entries of each section are read, beside those that the runner has in hand.
@@ -54,7 +54,7 @@ pub enum LogAhead {
 
 /// The webhook is read before its backlog, so all that a job had added by then is seen. `None` if the
 /// tenant has been erased.
-pub async fn look(of: Backlog<'_>, progress: &Progress, request: Request) -> Result<Option<Look>> {
+pub async fn look(of: WebhookContext<'_>, progress: &Progress, request: Request) -> Result<Option<Look>> {
     let (app, generation, number) = (&*of.context.app, of.tenant.generation, of.webhook.number);
     let Some(mut state) = WebhookState::load(app, of.tenant, of.webhook).await? else { return Ok(None) };
     let (mut cursor, mut ahead) = (progress.cursor.max(state.webhook.cursor_from), None);

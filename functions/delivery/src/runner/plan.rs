@@ -13,7 +13,7 @@ pub type Heads = [Vec<Entry>; 4];
 #[derive(Debug, Default)]
 pub struct Plan {
     /// To be failed or moved, which takes no request.
-    pub chores: Vec<Entry>,
+    pub updates: Vec<Entry>,
     /// Those that may be sent, in the order of their turns.
     pub ready: Vec<Entry>,
     /// When one of the others needs looking at.
@@ -44,7 +44,7 @@ pub fn plan(
     for (head, ready) in heads.iter().zip(&mut ready) {
         for entry in head.iter().filter(|entry| !is_busy(entry.key)) {
             match decide(entry, Details::default(), conditions, now) {
-                Action::End(_) | Action::File(_) => plan.chores.push(*entry),
+                Action::End(_) | Action::File(_) => plan.updates.push(*entry),
                 Action::Wait(until) => plan.next = plan.next.into_iter().chain([until]).min(),
                 Action::Send => ready.push_back(*entry),
             }
@@ -136,6 +136,6 @@ mod tests {
         let beyond = in_order(&[first], Order { cursor: 3, ..ORDERED }, 0);
         assert!(beyond.ready.is_empty() && beyond.needs_log);
         let switched_on = in_order(&[first, entry(Section::Schedule, 2, Some(300))], ORDERED, 0);
-        assert_eq!((seqs(&switched_on.ready), seqs(&switched_on.chores)), (vec![], vec![2]));
+        assert_eq!((seqs(&switched_on.ready), seqs(&switched_on.updates)), (vec![], vec![2]));
     }
 }

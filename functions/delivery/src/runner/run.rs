@@ -17,7 +17,7 @@ use super::look::{self, LogAhead, Look};
 use super::pacer::Pacer;
 use super::plan::{Order, plan};
 use super::ramp;
-use super::tasks::{Backlog, Busy, Premises, Tally, Tasks};
+use super::tasks::{Busy, Snapshot, Tally, Tasks, WebhookContext};
 use crate::context::Context;
 use crate::health;
 
@@ -25,7 +25,7 @@ use crate::health;
 const RUN_TIME: Duration = Duration::from_secs(5);
 /// How often a runner that is waiting for requests, for room or at a hole in the log looks again.
 const POLL: Duration = Duration::from_millis(400);
-const CHORES_AT_ONCE: usize = 64;
+const UPDATES_AT_ONCE: usize = 64;
 
 pub async fn run(
     context: &Context,
@@ -37,7 +37,7 @@ pub async fn run(
     let Some(lease) = Run::start(app, tenant, webhook, alarm).await? else { return Ok(()) };
     let pacer = Pacer::new(lease.progress().next_send_micros);
     let mut runner =
-        Runner::new(Backlog { context, tenant, webhook, pacer: &pacer }, lease.progress().clone());
+        Runner::new(WebhookContext { context, tenant, webhook, pacer: &pacer }, lease.progress().clone());
 
     let due = runner.work(lease.clock_went_back).await.unwrap_or_else(|error| {
         app.report(&error);
@@ -60,7 +60,7 @@ pub async fn run(
 }
 
 struct Runner<'a> {
-    backlog: Backlog<'a>,
+    of: WebhookContext<'a>,
     app: &'a App,
     tasks: Tasks<'a>,
     progress: Progress,
@@ -94,14 +94,14 @@ fn earliest(times: impl IntoIterator<Item = Option<Timestamp>>) -> Option<Timest
 }
 
 impl<'a> Runner<'a> {
-    fn new(backlog: Backlog<'a>, progress: Progress) -> Self {
-        let (app, mut tasks) = (&*backlog.context.app, Tasks::new(backlog));
+    fn new(of: WebhookContext<'a>, progress: Progress) -> Self {
+        let (app, mut tasks) = (&*of.context.app, Tasks::new(of));
         let (started_at, checked_at) = (app.now(), Timestamp::EPOCH);
         tasks.busy.extend(
             progress.open.iter().map(|(key, section)| (*key, (*section, Busy::Elsewhere(started_at)))),
         );
         Self {
-            backlog,
+            of,
             app,
             tasks,
             progress,
@@ -116,20 +116,23 @@ impl<'a> Runner<'a> {
 
     /// Returns when the next run is due.
     async fn work(&mut self, clock_went_back: bool) -> Result<Option<Timestamp>> {
-        let (app, Backlog { context, tenant, webhook, .. }) = (self.app, self.backlog);
+        let (app, WebhookContext { context, tenant, webhook, .. }) = (self.app, self.of);
         if clock_went_back && let Some(state) = WebhookState::load(app, tenant, webhook).await? {
             health::start_round(app, tenant, &state.webhook).await?;
         }
         let time = self.started_at..self.started_at + RUN_TIME;
+        let mut used = 0;
         while time.contains(&app.now()) && !context.is_stopping() {
+            let slice = self.tasks.during(context.scheduler.next_slice(tenant.generation, used)).await;
             self.tasks.collect().await;
             let request = self.request();
-            let Some(look) = self.tasks.during(look::look(self.backlog, &self.progress, request)).await?
-            else {
+            let Some(look) = self.tasks.during(look::look(self.of, &self.progress, request)).await? else {
                 self.is_erased = true;
                 return Ok(None);
             };
-            let next = self.act_on(look);
+            let taken_before = self.tasks.tally.taken_up;
+            let next = self.act_on(look, slice);
+            used = self.tasks.tally.taken_up - taken_before;
             if self.tasks.collect().await {
                 continue;
             }
@@ -160,7 +163,8 @@ impl<'a> Runner<'a> {
         look::Request { busy: Section::ALL.map(in_hand), elsewhere, reads_log: self.reads_log }
     }
 
-    fn act_on(&mut self, look: Look) -> Next {
+    /// Takes up no more than `slice` deliveries to send, and as many to fail or move.
+    fn act_on(&mut self, look: Look, slice: usize) -> Next {
         let Look { state, conditions, heads, checked, probe, cursor, log } = look;
         let now = self.app.now();
         for (key, claimed_until) in checked {
@@ -172,27 +176,32 @@ impl<'a> Runner<'a> {
             }
         }
         // An entry that is changing its section can be missing from both.
-        let is_moving = self.tasks.count(|busy| busy == Busy::Chore) > 0;
+        let is_moving = self.tasks.count(|busy| busy == Busy::Updating) > 0;
         let order = Order { cursor, is_unsettled: is_moving || !state.webhook.recoveries.is_empty() };
         let is_busy = |key| self.tasks.busy.contains_key(&key);
         let mut plan = plan(&heads, is_busy, conditions, order, self.progress.last_turn, now);
         let probe = probe.filter(|probe| {
-            !is_busy(probe.key) && plan.chores.iter().chain(&plan.ready).all(|it| it.key != probe.key)
+            !is_busy(probe.key) && plan.updates.iter().chain(&plan.ready).all(|it| it.key != probe.key)
         });
         plan.ready.splice(0..0, probe);
 
         self.set_pace(&state, conditions, !plan.ready.is_empty());
         self.progress.cursor = cursor;
 
-        let premises = Premises {
+        let snapshot = Snapshot {
             settings: state.webhook.condition,
             is_down: conditions.is_down,
             gives_up: self.troubled_for() >= work::GIVE_UP_AFTER,
             pause_after_error: self.pause_after_error(),
         };
-        let room_for_chores = CHORES_AT_ONCE.saturating_sub(self.tasks.count(|busy| busy == Busy::Chore));
-        plan.chores.iter().take(room_for_chores).for_each(|entry| self.tasks.start(*entry, premises, None));
-        let mut next = Next { soon: self.give_turns(&state, &plan.ready, probe, premises), later: plan.next };
+        let room_for_updates =
+            UPDATES_AT_ONCE.saturating_sub(self.tasks.count(|busy| busy == Busy::Updating));
+        plan.updates
+            .iter()
+            .take(room_for_updates.min(slice))
+            .for_each(|entry| self.tasks.start(*entry, snapshot, None));
+        let mut next =
+            Next { soon: self.give_turns(&state, &plan.ready, probe, snapshot, slice), later: plan.next };
 
         self.reads_log = log.map_or(self.reads_log, |ahead| ahead != LogAhead::Nothing) || plan.needs_log;
         match log {
@@ -219,7 +228,7 @@ impl<'a> Runner<'a> {
         progress.ramp = ramp::advance(progress.ramp, conditions, since, has_backlog);
         (progress.round, self.ramped) = (conditions.round, tally);
         let rate = state.webhook.rate_limit.into_iter().chain(progress.ramp.map(ramp::rate)).min();
-        self.backlog.pacer.set(rate, conditions.is_held() || conditions.stopped.is_some());
+        self.of.pacer.set(rate, conditions.is_held() || conditions.stopped.is_some());
     }
 
     /// Starts as many as the window, the pace and the room allow. Returns when more might start.
@@ -228,14 +237,14 @@ impl<'a> Runner<'a> {
         state: &WebhookState,
         ready: &[Entry],
         probe: Option<Entry>,
-        premises: Premises,
+        snapshot: Snapshot,
+        slice: usize,
     ) -> Option<Timestamp> {
-        let (context, now) = (self.backlog.context, self.app.now());
-        let places = state.webhook.window().saturating_sub(self.tasks.count(|busy| busy != Busy::Chore));
-        let (turns, next_turn) =
-            self.backlog.pacer.turns(now, self.tasks.count(|busy| busy == Busy::Preparing));
+        let (context, now) = (self.of.context, self.app.now());
+        let places = state.webhook.window().saturating_sub(self.tasks.count(|busy| busy != Busy::Updating));
+        let (turns, next_turn) = self.of.pacer.turns(now, self.tasks.count(|busy| busy == Busy::Preparing));
         for (started, entry) in ready.iter().enumerate() {
-            if context.is_stopping() {
+            if started == slice || context.is_stopping() {
                 return Some(now);
             }
             if started == places {
@@ -254,7 +263,7 @@ impl<'a> Runner<'a> {
             self.progress.last_turn = entry.section;
             self.tasks.start(
                 *entry,
-                Premises { is_down: premises.is_down && !is_probe, ..premises },
+                Snapshot { is_down: snapshot.is_down && !is_probe, ..snapshot },
                 Some(room),
             );
         }
@@ -272,7 +281,7 @@ impl<'a> Runner<'a> {
 
     /// Lets go of the lease once only open requests are left, since the next runner knows of nothing else.
     async fn hand_over(&mut self, lease: Run, due: Option<Timestamp>) -> Result<()> {
-        let (app, tenant) = (self.app, self.backlog.tenant);
+        let (app, tenant) = (self.app, self.of.tenant);
         while self.tasks.has_unstarted() {
             self.tasks.advance().await;
         }
@@ -297,7 +306,7 @@ impl<'a> Runner<'a> {
             .iter()
             .filter(|(_, (_, busy))| matches!(busy, Busy::Sending | Busy::Elsewhere(_)));
         progress.open = open.map(|(key, (section, _))| (*key, *section)).collect();
-        progress.next_send_micros = self.backlog.pacer.next_micros();
+        progress.next_send_micros = self.of.pacer.next_micros();
         progress.troubled_since = (tally.errors > 0).then(|| progress.troubled_since.unwrap_or(app.now()));
         let (due, is_deleted) =
             (has_news.then(|| app.now()).or(due), self.state.as_ref().is_some_and(|it| it.webhook.deleted));

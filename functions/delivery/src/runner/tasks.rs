@@ -30,9 +30,9 @@ use crate::room::Permit;
 /// How long an entry is left alone after it has proved to be out of date.
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
-/// Whose backlog it is.
+/// The webhook whose backlog it is, and what its deliveries share.
 #[derive(Clone, Copy)]
-pub struct Backlog<'a> {
+pub struct WebhookContext<'a> {
     pub context: &'a Context,
     pub tenant: &'a TenantRef,
     pub webhook: &'a WebhookRef,
@@ -41,7 +41,7 @@ pub struct Backlog<'a> {
 
 /// What the runner knew when it took an entry up.
 #[derive(Clone, Copy)]
-pub struct Premises {
+pub struct Snapshot {
     /// The version of the webhook's settings.
     pub settings: Condition,
     pub is_down: bool,
@@ -53,7 +53,8 @@ pub struct Premises {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Busy {
-    Chore,
+    /// It is being failed or moved, which takes no request.
+    Updating,
     /// It has a turn, and its request has not started.
     Preparing,
     Sending,
@@ -68,7 +69,7 @@ impl Busy {
     pub fn until(self) -> Option<Timestamp> {
         match self {
             Self::Elsewhere(until) | Self::Resting(until) => Some(until),
-            Self::Chore | Self::Preparing | Self::Sending => None,
+            Self::Updating | Self::Preparing | Self::Sending => None,
         }
     }
 }
@@ -90,6 +91,7 @@ enum Step {
 /// What has happened in this run.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tally {
+    pub taken_up: usize,
     pub requests: usize,
     pub quick: usize,
     /// Requests that have ended.
@@ -99,7 +101,7 @@ pub struct Tally {
 }
 
 pub struct Tasks<'a> {
-    backlog: Backlog<'a>,
+    of: WebhookContext<'a>,
     running: FuturesUnordered<BoxFuture<'a, (DeliveryKey, Step)>>,
     /// They stay busy until `collect`, since a look that is under way may have read their old entries.
     ended: Vec<(DeliveryKey, Option<Busy>)>,
@@ -108,9 +110,9 @@ pub struct Tasks<'a> {
 }
 
 impl<'a> Tasks<'a> {
-    pub fn new(backlog: Backlog<'a>) -> Self {
+    pub fn new(of: WebhookContext<'a>) -> Self {
         Self {
-            backlog,
+            of,
             running: FuturesUnordered::new(),
             ended: Vec::new(),
             busy: BTreeMap::new(),
@@ -131,14 +133,15 @@ impl<'a> Tasks<'a> {
         let has_ended = |key: &DeliveryKey| self.ended.iter().any(|(ended, _)| ended == key);
         self.busy
             .iter()
-            .any(|(key, (_, busy))| matches!(busy, Busy::Preparing | Busy::Chore) && !has_ended(key))
+            .any(|(key, (_, busy))| matches!(busy, Busy::Preparing | Busy::Updating) && !has_ended(key))
     }
 
     /// Takes an entry up. Only with a `turn` may it be sent.
-    pub fn start(&mut self, entry: Entry, premises: Premises, turn: Option<Permit>) {
-        let (backlog, busy) = (self.backlog, if turn.is_some() { Busy::Preparing } else { Busy::Chore });
+    pub fn start(&mut self, entry: Entry, snapshot: Snapshot, turn: Option<Permit>) {
+        let (of, busy) = (self.of, if turn.is_some() { Busy::Preparing } else { Busy::Updating });
+        self.tally.taken_up += 1;
         self.busy.insert(entry.key, (entry.section.unwrap_or(Section::Sequence), busy));
-        self.push(entry.key, premises.pause_after_error, prepare(backlog, entry, premises, turn));
+        self.push(entry.key, snapshot.pause_after_error, prepare(of, entry, snapshot, turn));
     }
 
     fn push(
@@ -147,7 +150,7 @@ impl<'a> Tasks<'a> {
         pause: Duration,
         work: impl Future<Output = Result<Step>> + Send + 'a,
     ) {
-        let app = &*self.backlog.context.app;
+        let app = &*self.of.context.app;
         let report = move |result: Result<_>| result.inspect_err(|error| app.report(error));
         self.running
             .push(work.map(move |result| (key, report(result).unwrap_or(Step::Error { pause }))).boxed());
@@ -156,7 +159,7 @@ impl<'a> Tasks<'a> {
     /// Waits until a task has moved on. With none, that is for ever.
     pub async fn advance(&mut self) {
         let Some((key, step)) = self.running.next().await else { return std::future::pending().await };
-        let context = self.backlog.context;
+        let context = self.of.context;
         let left = match step {
             Step::Claimed(claimed) => {
                 self.busy.entry(key).and_modify(|(_, busy)| *busy = Busy::Sending);
@@ -201,7 +204,7 @@ impl<'a> Tasks<'a> {
     /// Frees the entries whose tasks have ended, or whose rest is over. Returns whether any task had ended.
     pub async fn collect(&mut self) -> bool {
         while poll!(pin!(self.advance())).is_ready() {}
-        let (any, now) = (!self.ended.is_empty(), self.backlog.context.app.now());
+        let (any, now) = (!self.ended.is_empty(), self.of.context.app.now());
         for (key, left) in self.ended.drain(..) {
             match left {
                 Some(left) => _ = self.busy.entry(key).and_modify(|(_, busy)| *busy = left),
@@ -214,12 +217,12 @@ impl<'a> Tasks<'a> {
 }
 
 async fn prepare(
-    backlog: Backlog<'_>,
+    of: WebhookContext<'_>,
     entry: Entry,
-    premises: Premises,
+    snapshot: Snapshot,
     turn: Option<Permit>,
 ) -> Result<Step> {
-    let Backlog { context, tenant, webhook, pacer } = backlog;
+    let WebhookContext { context, tenant, webhook, pacer } = of;
     let (app, generation) = (&*context.app, tenant.generation);
     let out_of_date = || Step::Left(Busy::Resting(app.now() + LOOK_AGAIN));
     let changed = |saved: Option<_>| saved.map_or_else(out_of_date, |_| Step::Changed);
@@ -232,7 +235,7 @@ async fn prepare(
         let record = Some(&case.delivery).filter(|delivery| delivery.is_saved());
         return deliveries::delete_stray_entry(app, generation, &entry, record).await.map(|()| out_of_date());
     }
-    if case.state.webhook.condition != premises.settings {
+    if case.state.webhook.condition != snapshot.settings {
         mark!("a webhook changes under its runner");
         return Ok(Step::Changed);
     }
@@ -241,14 +244,14 @@ async fn prepare(
         return Ok(Step::Left(Busy::Elsewhere(until)));
     }
 
-    match (case.decide(app, case.state.conditions(premises.is_down, app.now())), turn) {
+    match (case.decide(app, case.state.conditions(snapshot.is_down, app.now())), turn) {
         (Action::End(ending), _) => case.end(app, ending).await.map(changed),
         (Action::File(section), _) => case.file(app, section).await.map(changed),
         (Action::Send, Some(room)) => match attempt::claim(app, case, room).await {
             Ok(Some(claimed)) if pacer.wait_turn(app).await => Ok(Step::Claimed(Box::new(claimed))),
             Ok(Some(claimed)) => claimed.release(app).await.map(|()| Step::Changed),
             Ok(None) => Ok(out_of_date()),
-            Err(error) if premises.gives_up => give_up(backlog, &entry).await.and(Err(error)),
+            Err(error) if snapshot.gives_up => give_up(of, &entry).await.and(Err(error)),
             Err(error) => Err(error),
         },
         (Action::Send, None) | (Action::Wait(_), _) => Ok(out_of_date()),
@@ -262,7 +265,10 @@ async fn send(context: &Context, mut claimed: Box<Claimed>) -> Result<Step> {
     claimed.record(&context.app, sent).await.map(|_| step)
 }
 
-async fn give_up(Backlog { context, tenant, webhook, .. }: Backlog<'_>, entry: &Entry) -> Result<()> {
+async fn give_up(
+    WebhookContext { context, tenant, webhook, .. }: WebhookContext<'_>,
+    entry: &Entry,
+) -> Result<()> {
     mark!("a runner gives a delivery up");
     let app = &*context.app;
     match Case::load(app, tenant, &named(webhook, entry)).await? {
