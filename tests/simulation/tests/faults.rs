@@ -56,6 +56,7 @@ pub enum Fault {
 use Fault::*;
 
 pub const MAX_SKEW: Duration = seconds(3);
+pub const LONGEST_INDEX_LAG: Duration = seconds(30);
 /// How long after its timeout a write may still land.
 pub const LATEST_WRITE: Duration = seconds(5);
 

@@ -30,7 +30,11 @@ impl<S: Subscriber> Layer<S> for Listener {
                 self.0.note(format_args!("ERROR {field} {value:?}"));
             } else if field.name() == "message" {
                 self.0.note(format_args!("MARK {value:?}"));
-                *self.0.ledger.lock().marks.entry(format!("{value:?}")).or_default() += 1;
+                let (name, ledger) = (format!("{value:?}"), &mut *self.0.ledger.lock());
+                if name.starts_with("the sweep wakes") {
+                    ledger.trouble.add_swept_work(self.0.now());
+                }
+                *ledger.marks.entry(name).or_default() += 1;
             }
         });
     }

@@ -128,10 +128,12 @@ impl Owner {
         })
     }
 
-    /// Sends only the fields that differ.
+    /// Sends only the fields that differ, unless the last change may not have been made.
     async fn change(&self, settings: Settings) {
         let (old, mut new) = (self.fields(self.settings()), self.fields(settings));
-        new.as_object_mut().unwrap().retain(|name, value| old[name] != *value);
+        let is_unsure =
+            self.note(|webhook| webhook.changes.last().is_some_and(|last| last.call.end == NEVER));
+        new.as_object_mut().unwrap().retain(|name, value| is_unsure || old[name] != *value);
         self.save("PATCH", &new, settings).await;
     }
 
@@ -176,7 +178,7 @@ impl Owner {
         }
     }
 
-    /// Returns whether it was taken.
+    /// Returns whether it was taken. A draining tenant may refuse.
     async fn resume(&self) -> bool {
         let (world, settings) =
             (self.client.world(), Settings { active: true, paused: false, ..self.settings() });

@@ -112,7 +112,9 @@ pub async fn publish(client: &Client, events: &[Value]) -> bool {
         }
         let receipt = if events.len() == 1 { &answer.body } else { &answer.body["events"][index] };
         let seq = receipt["seq"].as_u64().unwrap_or(0);
-        let is_right = seq > last && *event.seq.get_or_insert(seq) == seq;
+        // One that outlasts its tenant's erasure may be numbered by what is left of the log, where nobody reads.
+        let is_erased = ledger.tenants[client.tenant].erasure.as_ref().is_some_and(|erasure| !erasure.drains);
+        let is_right = seq > last && *event.seq.get_or_insert(seq) == seq || is_erased;
         ledger.findings.require(
             is_right,
             "log",

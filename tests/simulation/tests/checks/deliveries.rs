@@ -16,11 +16,12 @@ pub fn none_is_missing(history: &History, findings: &mut Findings) {
             }
             // Its last records went with it, so the requests have to tell.
             Some(erasure) if erasure.drains && event.event.is_accepted => {
+                let gone_at = history.tenant.gone_at.unwrap_or(NEVER);
                 let has_ended = event.deliveries.iter().any(|delivery| history.ran_its_course(delivery))
-                    || history.cut_short_at(event, event.event.published.start) < NEVER;
-                let (is_gone, count) = (history.tenant.gone_at.is_some(), event.requests().count());
+                    || history.cut_short_at(event, event.event.published.start) < gone_at;
+                let count = event.requests().count();
                 let detail = format_args!("{id} was erased after {count} requests for {seq}");
-                findings.require(has_ended || !is_gone, "lost in a drain", detail);
+                findings.require(has_ended || gone_at == NEVER, "lost in a drain", detail);
             }
             Some(_) => {}
         }

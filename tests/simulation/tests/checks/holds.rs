@@ -13,10 +13,13 @@ pub fn no_retry_is_early(history: &History, findings: &mut Findings) {
     let hurried = maybe_hurried(history);
     let skew = if history.trouble.is_none() { Duration::from_millis(10) } else { 2 * MAX_SKEW };
     for event in &history.events {
-        for pair in event.deliveries.iter().flat_map(|delivery| delivery.requests.windows(2)) {
-            let (one, at) = (pair[0], pair[1].during.start);
+        let lists = event.deliveries.iter().map(|delivery| &delivery.requests);
+        for so_far in lists.flat_map(|requests| (2..=requests.len()).map(|count| &requests[..count])) {
+            let [.., one, next] = *so_far else { continue };
+            let at = next.during.start;
             let is_early = retry_due(history.webhook, one).is_some_and(|due| at + skew < due.start)
-                && pair[1].attempt > one.attempt
+                && next.attempt > one.attempt
+                && !history.may_be_last_of_a_hold(so_far)
                 && !history.may_be_unrecorded(one)
                 && !hurried.touch(&around(&(one.during.start..at), REACTION));
             findings.require(

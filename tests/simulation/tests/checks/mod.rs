@@ -47,6 +47,7 @@ pub fn check(services: &Services) {
             resends::each_sent_what_it_owed,
             order::is_kept,
             order::resumed_events_go_first,
+            order::resumed_events_go_in_order,
             order::a_pause_ends_oldest_first,
             limits::nothing_is_sent_after_a_stop,
             limits::the_rate_is_kept,

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::history::{DeliveryHistory, History};
-use super::resends::promises;
+use super::resends::{Promise, promises};
 use super::timing::{BOUND, REACTION};
 use crate::findings::Findings;
 use crate::ledger::{Request, ResendKind};
-use crate::spans::NEVER;
+use crate::spans::{NEVER, around, moment};
 
 /// An event that is published while the webhook is ordered waits for all earlier ones, even from before that.
 pub fn is_kept(history: &History, findings: &mut Findings) {
@@ -48,6 +48,25 @@ pub fn resumed_events_go_first(history: &History, findings: &mut Findings) {
     }
 }
 
+/// An ordered webhook gets the events of one resume in order, unless another call also asks for some.
+pub fn resumed_events_go_in_order(history: &History, findings: &mut Findings) {
+    let [resume] = &history.webhook.resends[..] else { return };
+    let ordered = history.webhook.surely(|settings| settings.ordered);
+    let mut last: Option<(u64, Duration)> = None;
+    for Promise { event, .. } in promises(history).filter(|_| resume.kind == ResendKind::Resume) {
+        let requests = event
+            .requests()
+            .filter(|one| one.during.start > resume.call.end && !history.met_a_clock_step(one));
+        let requests: Vec<_> =
+            requests.filter(|one| ordered.cover(&(resume.call.start..one.during.end))).collect();
+        if let Some(((earlier, end), start)) = last.zip(requests.iter().map(|one| one.during.start).min()) {
+            let detail = format_args!("{} was resent {} before the end of {earlier}", history.id, event.seq);
+            findings.require(end <= start, "out of order", detail);
+        }
+        last = requests.iter().map(|one| (event.seq, one.during.end)).chain(last).max_by_key(|(_, end)| *end);
+    }
+}
+
 /// On any webhook, what has waited in a pause goes out oldest first, though requests may overlap.
 pub fn a_pause_ends_oldest_first(history: &History, findings: &mut Findings) {
     let History { id, webhook, .. } = history;
@@ -63,7 +82,10 @@ pub fn a_pause_ends_oldest_first(history: &History, findings: &mut Findings) {
                     "out of order",
                     format_args!("{id} got {} early", event.seq),
                 );
-                latest = latest.max(at);
+                // A hold that begins just then can catch an older one that is still being made ready.
+                if !history.health.maybe_held.touch(&around(&moment(at), Duration::from_secs(1))) {
+                    latest = latest.max(at);
+                }
             }
         }
     }

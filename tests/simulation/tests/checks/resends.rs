@@ -20,7 +20,9 @@ impl Promise<'_> {
     /// When it was sent, or may have ceased to be owed. `NEVER` if the promise was broken.
     pub fn settled_at(&self, history: &History) -> Duration {
         let answered = self.resend.call.end;
-        let erased_at = history.tenant.erasure.as_ref().map_or(NEVER, |erasure| erasure.call.start);
+        // A drain waits for what was asked before it.
+        let erasure = history.tenant.erasure.as_ref().filter(|it| !it.drains || it.call.start <= answered);
+        let erased_at = erasure.map_or(NEVER, |erasure| erasure.call.start);
         let unwanted = history.webhook.maybe(|settings| !settings.matches(self.event.event));
         let cut_short_at = history.cut_short_at(self.event, moment(answered).end);
         let ends = [erased_at, unwanted.first_from(answered), cut_short_at];
@@ -53,13 +55,17 @@ fn is_promised(
     let earlier: Vec<_> = event.requests().filter(|request| request.during.start <= call.end).collect();
     // A request that was under way at the call, or whose outcome was not yet known, may be the one owed.
     let is_open = |one: &&Request| one.during.end + REACTION >= call.start || history.trouble.struck(one);
+    // After a step of the clock, an attempt can seem to have been made since the call.
+    let is_open =
+        |one: &&Request| is_open(one) || history.world.faults.clock_steps_in(&(one.during.start..call.end));
     if earlier.iter().any(is_open) || published.end >= call.start {
         return false;
     }
     match resend.kind {
         ResendKind::Redeliver { seq } => seq == event.seq,
         _ if earlier.iter().any(|request| request.succeeded()) => false,
-        ResendKind::Recover => !earlier.is_empty(),
+        // Without `since`, it finds deliveries through the index alone.
+        ResendKind::Recover => !earlier.is_empty() && !history.trouble.stale_index.touch(call),
         ResendKind::RecoverSinceStart => history.webhook.changes[0].call.end < published.start,
         ResendKind::Resume => {
             let last = earlier.iter().max_by_key(|request| request.during.end);
@@ -71,7 +77,14 @@ fn is_promised(
             let outlasted_success = open_at
                 .is_some_and(|at| last_success.is_none_or(|end| end + 2 * MAX_SKEW + REACTION < at))
                 && history.world.faults.clock_step().is_none();
-            awaits_retry || outlasted_success || last.is_none() && was_missed(history, event, call)
+            // Only a stop can have ended it unsent, and no success came after that.
+            let until_success = published.start..last_success.unwrap_or_default() + 2 * MAX_SKEW + REACTION;
+            let is_unsent = history.is_owed(event.event)
+                && !history.stopped.touch(&until_success)
+                && history.world.faults.clock_step().is_none();
+            awaits_retry
+                || outlasted_success
+                || last.is_none() && (is_unsent || was_missed(history, event, call))
         }
     }
 }

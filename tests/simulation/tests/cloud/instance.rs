@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use super::services::Services;
 use super::store::START;
 use crate::faults::{Fault, MAX_SKEW};
-use crate::world::{INVOCATION, World};
+use crate::world::{INVOCATION, World, invocation};
 
 pub const ADMIN_KEY: &str = "the-simulated-admin-key";
 
@@ -145,6 +145,7 @@ impl Keys for Instance {
 
     async fn unwrap_data_key(&self, wrapped: &[u8]) -> PortResult<[u8; 32]> {
         self.reach(&[Fault::KmsOutage]).await?;
+        self.world().ledger.lock().trouble.add_key_fetch(invocation(), self.world().now());
         Ok(wrapped.try_into().unwrap())
     }
 }

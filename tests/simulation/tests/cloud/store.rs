@@ -10,7 +10,7 @@ use hookwell_shared::ports::{Condition, IndexEntry, Item, Key, Range, Write};
 use hookwell_shared::time::Timestamp;
 
 use super::feed::Feed;
-use crate::faults::Fault;
+use crate::faults::{Fault, LONGEST_INDEX_LAG};
 use crate::shape::LONG_RETENTION;
 use crate::world::{World, invocation};
 
@@ -140,7 +140,9 @@ impl Store {
         let (from, to) =
             (old.as_ref().and_then(|old| old.index.clone()), new.and_then(|new| new.index.clone()));
         if from != to {
-            let lag = world.dice.millis(0..=if world.strikes(Fault::StaleIndex) { 30_000 } else { 50 });
+            let longest =
+                if world.strikes(Fault::StaleIndex) { LONGEST_INDEX_LAG.as_millis() as usize } else { 50 };
+            let lag = world.dice.millis(0..=longest);
             self.unindexed.push_back(Move { at: seen_at + lag, key: key.clone(), from, to });
         }
         if seen_at > world.now() {
