@@ -5,22 +5,16 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use hookwell_shared::App;
 use hookwell_shared::ports::Transport;
-use tokio::sync::Semaphore;
 
 use crate::destination::{Destination, Http};
 use crate::room::{Limits, Room};
 use crate::scheduler::Scheduler;
-
-/// Each makes dozens of writes at once, behind which the deliveries of the process have to wait.
-const BULK_STEPS_AT_ONCE: usize = 4;
 
 pub struct Context {
     pub app: Arc<App>,
     pub destination: Box<dyn Destination>,
     pub room: Room,
     pub scheduler: Box<dyn Scheduler>,
-    /// For the steps of jobs that go through whole pages of events or deliveries.
-    pub bulk_steps: Semaphore,
     stopping: AtomicBool,
 }
 
@@ -36,7 +30,6 @@ impl Context {
             destination: Box::new(Http(transport)),
             room: Room::new(limits),
             scheduler,
-            bulk_steps: Semaphore::new(BULK_STEPS_AT_ONCE),
             stopping: false.into(),
         }
     }

@@ -18,5 +18,5 @@ mod sweep;
 mod worker;
 
 pub use room::Limits;
-pub use scheduler::{Scheduler, Unscheduled};
+pub use scheduler::{Scheduler, Turn, Unscheduled};
 pub use worker::Worker;

@@ -8,7 +8,7 @@ use super::backlog::Section;
 use super::ids::{DeliveryKey, WebhookRef};
 use super::lease::{Lease, Token};
 use super::tenant::TenantRef;
-use crate::time::Timestamp;
+use crate::time::{CLOCK_TOLERANCE, Timestamp};
 
 /// Well over the time for which a runner starts requests.
 pub const LEASE_TIME: Duration = Duration::from_secs(30);
@@ -46,6 +46,9 @@ pub struct Progress {
     pub last_turn: Option<Section>,
     /// When a receiver that is down was last tried with a held retry.
     pub probed_at: Timestamp,
+    /// When the last run began.
+    #[serde(default)]
+    pub started_at: Timestamp,
     /// Every run since then has met an error of Hookwell's own.
     pub troubled_since: Option<Timestamp>,
 }
@@ -61,6 +64,11 @@ impl Runner {
             latest_time: Timestamp::EPOCH,
             progress: Progress::default(),
         }
+    }
+
+    /// Whether it was saved by a clock that has since gone back.
+    pub fn is_misdated(&self, now: Timestamp) -> bool {
+        self.latest_time > now + CLOCK_TOLERANCE
     }
 
     /// When it is overdue if nothing has happened. `None` once it has found its backlog empty.

@@ -10,7 +10,7 @@ use crate::domain::runner::{LEASE_TIME, Progress, Runner};
 use crate::domain::task::{Envelope, Task};
 use crate::domain::tenant::TenantRef;
 use crate::ports::{Condition, Item};
-use crate::time::{CLOCK_TOLERANCE, Timestamp};
+use crate::time::Timestamp;
 use crate::{App, Result, mark, work};
 
 /// For the deliveries of a deleted webhook that were still on their way.
@@ -29,10 +29,6 @@ fn item(app: &App, runner: &mut Runner) -> Item {
 
 fn is_running(app: &App, runner: &Runner) -> bool {
     app.live_until(runner.lease, LEASE_TIME).is_some()
-}
-
-fn clock_went_back(app: &App, runner: &Runner) -> bool {
-    runner.latest_time > app.now() + CLOCK_TOLERANCE
 }
 
 async fn queue_alarm(app: &App, runner: &Runner) -> Result<()> {
@@ -99,9 +95,10 @@ impl Run {
                 _ if runner.lease.is_some() => mark!("a runner takes over from one that died"),
                 _ => {}
             }
-            let clock_went_back = clock_went_back(app, &runner);
-            runner.progress.troubled_since =
-                work::troubled_since(runner.progress.troubled_since, runner.latest_time, app.now());
+            let clock_went_back = runner.is_misdated(app.now());
+            let (progress, now) = (&mut runner.progress, app.now());
+            progress.troubled_since = work::troubled_since(progress.troubled_since, progress.started_at, now);
+            progress.started_at = now;
             (runner.lease, runner.due, runner.latest_time) =
                 (Some(app.new_lease(app.new_token())), None, app.now());
             let item = item(app, &mut runner);
@@ -134,7 +131,7 @@ impl Run {
             let due = due
                 .into_iter()
                 .chain(current.due)
-                .chain(clock_went_back(app, &current).then(|| app.now()))
+                .chain(current.is_misdated(app.now()).then(|| app.now()))
                 .min();
             let mut runner = Runner {
                 lease: None,

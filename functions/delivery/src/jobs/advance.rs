@@ -10,13 +10,13 @@ use hookwell_shared::domain::notice::Notice;
 use hookwell_shared::domain::tenant::OPS;
 use hookwell_shared::store::table::{self, Contention};
 use hookwell_shared::store::{Reader, Stored, jobs, log, runners, tenants, webhooks};
-use hookwell_shared::{App, Result, mark, work};
-use tokio::sync::SemaphorePermit;
+use hookwell_shared::{App, Error, Result, mark, work};
 
 use super::step::Step;
 use super::{erase, recover, reindex, repair};
 use crate::context::Context;
 use crate::format_1;
+use crate::scheduler::Turn;
 
 /// After either, a job goes to the back of the queue.
 const TURN_TIME: Duration = Duration::from_secs(2);
@@ -27,9 +27,7 @@ pub async fn advance(context: &Context, id: JobId, mut number: u32) -> Result<()
     let app = &*context.app;
     let (turn_ends, mut steps) = (app.now() + TURN_TIME, 0);
     loop {
-        let (current, _permit) = load(context, id).await?;
-        let is_ours = |job: &Job| job.step == number || job.is_misdated(app.now());
-        let Some(old) = current.filter(|job| job.status == JobStatus::Running && is_ours(job)) else {
+        let Some((old, _turn)) = await_turn(context, id, number).await? else {
             mark!("a job's step has been done by another");
             return Ok(());
         };
@@ -69,14 +67,22 @@ pub async fn advance(context: &Context, id: JobId, mut number: u32) -> Result<()
     }
 }
 
-/// Waits for a permit if its next step needs one. It is then read again, since a twin may have done that step.
-async fn load(context: &Context, id: JobId) -> Result<(Option<Stored<Job>>, Option<SemaphorePermit<'_>>)> {
-    let job = jobs::get(&context.app, id).await?;
-    if !job.as_ref().and_then(|job| job.work.as_ref()).is_some_and(Work::is_bulk) {
-        return Ok((job, None));
+/// The job, with its turn if this step needs one. `None` if another has done the step, or is about to.
+async fn await_turn(context: &Context, id: JobId, step: u32) -> Result<Option<(Stored<Job>, Option<Turn>)>> {
+    let app = &*context.app;
+    let is_ours = |job: &Stored<Job>| {
+        job.status == JobStatus::Running && (job.step == step || job.is_misdated(app.now()))
+    };
+    let Some(job) = jobs::get(app, id).await?.filter(is_ours) else { return Ok(None) };
+    if !job.work.as_ref().is_some_and(Work::is_bulk) {
+        return Ok(Some((job, None)));
     }
-    let permit = context.bulk_steps.acquire().await.ok();
-    Ok((jobs::get(&context.app, id).await?, permit))
+    let Some(turn) = context.scheduler.bulk_step(&job).await else { return Ok(None) };
+    if context.is_stopping() {
+        return Err(Error::Stopping);
+    }
+    // The wait may have been long.
+    Ok(jobs::get(app, id).await?.filter(is_ours).map(|job| (job, Some(turn))))
 }
 
 async fn step(app: &App, job: &Job) -> Result<Step> {

@@ -6,7 +6,7 @@ use hookwell_shared::domain::backlog::{Entry, Section};
 use hookwell_shared::domain::decide::Conditions;
 use hookwell_shared::domain::ids::WebhookRef;
 use hookwell_shared::domain::lease::Token;
-use hookwell_shared::domain::runner::Progress;
+use hookwell_shared::domain::runner::{LEASE_TIME, Progress};
 use hookwell_shared::domain::tenant::TenantRef;
 use hookwell_shared::store::runners::{self, Run};
 use hookwell_shared::store::webhook_state::WebhookState;
@@ -124,6 +124,10 @@ impl<'a> Runner<'a> {
         let mut used = 0;
         while time.contains(&app.now()) && !context.is_stopping() {
             let slice = self.tasks.during(context.scheduler.next_slice(tenant.generation, used)).await;
+            if app.now() > self.started_at + LEASE_TIME / 2 {
+                // It has waited so long that its lease could end before these requests had started.
+                break;
+            }
             self.tasks.collect().await;
             let request = self.request();
             let Some(look) = self.tasks.during(look::look(self.of, &self.progress, request)).await? else {
@@ -272,7 +276,7 @@ impl<'a> Runner<'a> {
     }
 
     fn troubled_for(&self) -> Duration {
-        self.progress.troubled_since.map_or(Duration::ZERO, |since| self.started_at.since(since))
+        self.progress.troubled_since.map_or(Duration::ZERO, |since| self.progress.started_at.since(since))
     }
 
     fn pause_after_error(&self) -> Duration {

@@ -26,4 +26,25 @@ async fn retries_and_limited_webhooks_go_on_after_the_clock_is_set_back(w: &mut 
     }
 }
 
-on_both_back_ends!(retries_and_limited_webhooks_go_on_after_the_clock_is_set_back,);
+async fn work_that_was_dated_a_day_ahead_and_lost_its_message_is_swept_up(w: &mut World) {
+    w.hook("h", retries(&[5])).await;
+    w.receiver.script("/h", &[status(500)]);
+    w.clock.advance(DAY);
+    w.api.publish_one().await;
+    w.settle().await;
+    let started = w.api.post("webhooks/h/recover", json!({ "dryRun": true })).await.is(202);
+    w.fan_out_all().await;
+    w.purge_queue();
+
+    w.clock.set_back(DAY);
+    for _ in 0..10 {
+        w.wake_overdue().await;
+        w.run_for(MINUTE).await;
+    }
+    assert_eq!((w.receiver.total(), &w.api.job(&started).await["status"]), (2, &json!("done")));
+}
+
+on_both_back_ends!(
+    work_that_was_dated_a_day_ahead_and_lost_its_message_is_swept_up,
+    retries_and_limited_webhooks_go_on_after_the_clock_is_set_back,
+);
