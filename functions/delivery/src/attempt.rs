@@ -140,7 +140,7 @@ impl Claimed {
         let record = |current: &mut Delivery| {
             let is_ours = current.claim == delivery.claim;
             if is_ours {
-                current.schedule_ends_at = self.schedule_ends_at();
+                current.schedule_ends_at = self.schedule_ends_at(sent.at);
                 current.record(attempt.clone(), &state.webhook.url);
                 file_retry(current, conditions, app.now());
             }
@@ -161,12 +161,12 @@ impl Claimed {
         Err(Error::Contended)
     }
 
-    /// The end of a held retry's schedule. A receiver's return, or a request to retry now, lifts it.
-    fn schedule_ends_at(&self) -> Option<Timestamp> {
+    /// The end of a held retry's schedule. A success of its receiver, a restart or a request to retry now
+    /// lifts it.
+    fn schedule_ends_at(&self, attempted_at: Timestamp) -> Option<Timestamp> {
         let Case { state, delivery, .. } = &self.case;
-        delivery
-            .schedule_ends_at
-            .filter(|_| delivery.round >= state.health.round(&state.webhook) && !delivery.retry_now)
+        let is_still_failing = state.health.may_be_down(&state.webhook, attempted_at);
+        delivery.schedule_ends_at.filter(|_| is_still_failing && !delivery.retry_now)
     }
 
     fn judge(&self, app: &App, sent @ Sent { at, took, outcome }: &Sent) -> (Attempt, Option<Failed>) {
@@ -207,7 +207,7 @@ impl Claimed {
             retry_after,
             jitter: app.random().fraction(),
         })?;
-        match self.schedule_ends_at() {
+        match self.schedule_ends_at(at) {
             Some(last) => (at < last).then(|| next.min(last).max(now + retry_after.unwrap_or_default())),
             None => Some(next),
         }

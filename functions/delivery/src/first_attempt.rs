@@ -32,7 +32,7 @@ enum Next {
     WakeRunner(Timestamp),
     /// Queue the message again for then.
     ComeAgain(Timestamp),
-    /// Another has changed the delivery's record since it was loaded.
+    /// Its record or its webhook has changed since it was loaded.
     Reload,
 }
 

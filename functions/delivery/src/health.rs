@@ -44,7 +44,7 @@ pub async fn note_attempt(
             let (health, news) = match failed {
                 _ if webhook.deleted => (old.value, None),
                 // An answer from before a restart says nothing of the receiver as it is now.
-                _ if webhook.restarts != attempted.webhook.restarts => (
+                _ if old.restarts != attempted.webhook.restarts => (
                     failed
                         .filter(|_| !is_test)
                         .map_or(old.value, |failed| old.owing(failed.final_seq(), ended_at)),
@@ -99,13 +99,16 @@ async fn save(
 }
 
 /// A delivery is about to fail with no request, and a later resume has to know that it is owed. `false` if
-/// the webhook has changed since `state` was read, so that a resume may have come too soon to see this.
+/// the webhook has changed since `state` was read, so the caller must decide again.
 pub async fn note_unsent(app: &App, tenant: &TenantRef, state: &WebhookState, seq: u64) -> Result<bool> {
     let WebhookState { webhook, health, .. } = state;
-    if seq == 0 || webhook.deleted || health.owing(Some(seq), app.now()) == health.value {
+    if seq == 0 || webhook.deleted {
         return Ok(true);
     }
-    change(app, tenant, webhook, |health| *health = health.owing(Some(seq), app.now())).await?;
+    if health.owing(Some(seq), app.now()) != health.value {
+        change(app, tenant, webhook, |health| *health = health.owing(Some(seq), app.now())).await?;
+    }
+    // It is read alone, since a batch read can miss a resume whose job is already at work.
     let current = webhooks::living(app, tenant.generation, &webhook.reference()).await?;
     Ok(current.is_some_and(|current| current.condition == webhook.condition))
 }

@@ -73,21 +73,27 @@ pub async fn recover(app: &App, actor: Actor<'_>, id: &str, selection: Selection
 }
 
 /// Ends a pause or a stop, makes every waiting retry due, and has a job send what failed or was missed.
-///
-/// A draining tenant may call it too: it adds no event, and the drain may be waiting for this webhook.
 pub async fn resume(app: &App, actor: Actor<'_>, id: &str) -> Result<Job> {
     let generation = actor.generation();
     let mut contention = Contention::default();
     loop {
         let old = find(app, actor, id).await?;
+        // A pause that came just as a drain began would hold the drain up.
+        if !old.is_paused() {
+            actor.tenant.check_takes_work()?;
+        }
         // The backlog starts to go at once, so the job would be too late to count it.
         let found = backlog::count(app, generation, old.number, MAX_COUNTED).await? as u64;
         let (health, until) =
             (health::get(app, generation, &old).await?, log::latest(app, generation).await?);
         let after =
             health.owed_from.map(|seq| seq - 1).into_iter().chain(old.stopped_seq).min().unwrap_or(until);
-        let scope =
-            Scope::Missed { failed_from: health.unsuccessful_since, was_stopped: old.stopped_seq.is_some() };
+        let was_stopped = old.stopped_seq.is_some();
+        let scope = Scope::Missed {
+            failed_from: health.unsuccessful_since,
+            was_stopped,
+            last_version: old.matching.version,
+        };
         let recovery =
             Recovery { webhook: old.reference(), scope, dry_run: false, stage: Stage::Log { after, until } };
         let job = Job { found, ..jobs::new(app, &actor.tenant.reference(), Work::Recover(recovery)) };
@@ -96,9 +102,9 @@ pub async fn resume(app: &App, actor: Actor<'_>, id: &str) -> Result<Job> {
         new.set_paused(false, app.now());
         (new.matching.active, new.stopped_seq, new.updated_at) = (true, None, app.now());
         (new.restarts, new.rounds) = (old.restarts + 1, old.rounds + 1);
-        // The job's range is right only if no failure has been noted since the health was read.
-        let unchanged = health::put(app, generation, old.number, &health, health.condition);
-        if start(app, &job, &old, new, Some(unchanged)).await? {
+        // A worker that is about to fail a delivery as inactive notes that in the health, which sets the job's range.
+        let unchanged = was_stopped.then(|| health::unchanged(app, generation, old.number, &health));
+        if start(app, &job, &old, new, unchanged).await? {
             return Ok(job);
         }
         contention.pause(app).await?;

@@ -8,6 +8,7 @@ use crate::domain::ids::Generation;
 use crate::domain::profile::DEFAULT_PROFILE;
 use crate::domain::secret::Secrets;
 use crate::domain::webhook::{Change, Context, Webhook, WebhookFields};
+use crate::ports::Write;
 use crate::store::table::Contention;
 use crate::store::{Stored, health, profiles, tenants, vault, webhooks};
 use crate::{App, Error, Result};
@@ -73,7 +74,8 @@ pub async fn save(
         let is_saved = match &old {
             Some(old) => {
                 restart_if_mended(app, tenant.generation, old, &mut webhook).await?;
-                webhooks::replace(app, &tenant.reference(), old, &mut webhook, Vec::new()).await?
+                let also = fence_if_stopped(app, tenant.generation, old, &webhook).await?;
+                webhooks::replace(app, &tenant.reference(), old, &mut webhook, Vec::from_iter(also)).await?
             }
             None => webhooks::create(app, tenant.generation, &mut webhook).await?,
         };
@@ -129,6 +131,19 @@ async fn restart_if_mended(
         new.rounds += u32::from(health::is_down(app, generation, old, &health).await?);
     }
     Ok(())
+}
+
+/// A success that was read before a stop must not clear the health's note of what the stop has failed.
+async fn fence_if_stopped(
+    app: &App,
+    generation: Generation,
+    old: &Webhook,
+    new: &Webhook,
+) -> Result<Option<Write>> {
+    if !old.is_active() || new.is_active() {
+        return Ok(None);
+    }
+    Ok(Some(health::unchanged(app, generation, old.number, &health::get(app, generation, old).await?)))
 }
 
 /// Its unfinished deliveries fail, with no request.

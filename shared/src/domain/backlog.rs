@@ -38,7 +38,7 @@ pub struct Entry {
     /// `None` for a first attempt, and for a retry that has been asked for now.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scheduled_at: Option<Timestamp>,
-    /// When the attempt that set `scheduled_at` began.
+    /// When the attempt that set `scheduled_at` ended.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tried_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "is_default")]

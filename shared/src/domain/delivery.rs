@@ -233,7 +233,7 @@ impl Delivery {
             section: self.section,
             round: self.round,
             scheduled_at: self.scheduled_at(),
-            tried_at: self.attempts.last().map(|last| last.at),
+            tried_at: self.attempts.last().map(Attempt::ended_at),
             schedule_ends_at: self.schedule_ends_at,
             expires_at: self.event.expires_at,
             is_copy: self.origin == Origin::Manual,

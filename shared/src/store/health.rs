@@ -29,6 +29,12 @@ pub fn put(app: &App, generation: Generation, webhook: u32, health: &Health, con
     Write::Put(item(app, generation, webhook, health), condition)
 }
 
+/// Fails its transaction if the health has changed since it was read, and fails the next write of whoever
+/// else has read it.
+pub fn unchanged(app: &App, generation: Generation, webhook: u32, health: &Stored<Health>) -> Write {
+    put(app, generation, webhook, health, health.condition)
+}
+
 pub async fn is_down(app: &App, generation: Generation, webhook: &Webhook, health: &Health) -> Result<bool> {
     Ok(health.may_be_down(webhook, app.now())
         && backlog::has_many_retries(app, generation, webhook.number).await?)

@@ -19,8 +19,8 @@ pub(super) const FAN_OUT_HORIZON: Duration = Duration::from_secs(86_400);
 pub enum Rule {
     /// Those under which the event was published.
     AsPublished,
-    /// The same, as if it had never been inactive.
-    AsIfActive,
+    /// The same, but a version up to this one counts even if it was inactive.
+    Resumed { last_version: u32 },
     /// The present ones.
     AsNow,
 }
@@ -66,7 +66,9 @@ pub async fn matches<'a>(
             let mut versions = [&webhook.matching].into_iter().chain(earlier);
             let version = match rule {
                 Rule::AsPublished => versions.find(|it| it.had_begun_at(seq)).filter(|it| it.active),
-                Rule::AsIfActive => versions.find(|it| it.had_begun_at(seq)),
+                Rule::Resumed { last_version } => versions
+                    .find(|it| it.had_begun_at(seq))
+                    .filter(|it| it.active || it.version <= last_version),
                 Rule::AsNow => versions.next().filter(|_| seq > webhook.created_seq),
             };
             version.filter(|version| version.subscribes_to(&logged.event)).map(|version| (webhook, version))

@@ -252,8 +252,9 @@ pub async fn delete(app: &App, tenant: &TenantRef, webhook: &Stored<Webhook>) ->
     // A delivery may end as late as its event expires, and is then kept as long again.
     let expiry = app.now() + 2 * app.settings.retention + Duration::from_secs(86_400);
     let marker = Item::of(app, layout::deleted_webhook(generation, number), &deleted).expiring(app, expiry);
-    // Writing it stops an attempt under way from raising an alert that nothing would follow.
-    let health = health::item(app, generation, number, &Health::default()).expiring(app, expiry);
+    // As after a restart, an attempt under way then raises no alert, which nothing would follow.
+    let health = Health { restarts: webhook.restarts + 1, ..Health::default() };
+    let health = health::item(app, generation, number, &health).expiring(app, expiry);
     let mut writes = vec![
         Write::Put(marker, Condition::Always),
         Write::Put(Item::of(app, layout::roster(generation), &roster), old_roster.condition),

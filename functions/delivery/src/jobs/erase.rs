@@ -45,7 +45,9 @@ pub async fn drain(app: &App, job: &Job, drain: Drain) -> Result<Step> {
                     );
                 }
             }
-            Ok(Step { writes: vec![tenants::delete(&tenant)], ..Step::then(Work::Purge(Purge::default())) })
+            // A publisher that has stalled must still meet its slot's seal, or it would answer 202 for nothing.
+            let purge = Step::then(Work::Purge(Purge::default())).after(log::SETTLING_TIME);
+            Ok(Step { writes: vec![tenants::delete(&tenant)], ..purge })
         }
     }
 }

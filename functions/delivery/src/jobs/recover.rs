@@ -16,8 +16,7 @@ use hookwell_shared::store::log::{self, Logged};
 use hookwell_shared::store::matching::{self, Rule};
 use hookwell_shared::store::resends::{self, MAX_RESENDS};
 use hookwell_shared::store::table::Contention;
-use hookwell_shared::store::webhook_state::WebhookState;
-use hookwell_shared::store::{Stored, listing, runners, table};
+use hookwell_shared::store::{Stored, listing, runners, table, tenants, webhooks};
 use hookwell_shared::time::CLOCK_TOLERANCE;
 use hookwell_shared::{App, Result, mark};
 
@@ -25,9 +24,11 @@ use super::step::{self, PAGE, Step};
 use crate::admit;
 
 pub async fn step(app: &App, job: &Job, recovery: Recovery) -> Result<Step> {
-    let state = WebhookState::load(app, &job.tenant, &recovery.webhook).await?;
-    let Some(state) = state.filter(|state| !state.webhook.deleted) else { return Ok(Step::done()) };
-    let walk = Walk { app, job, recovery: &recovery, tenant: &state.tenant, webhook: &state.webhook };
+    let Some(tenant) = tenants::living(app, &job.tenant).await? else { return Ok(Step::done()) };
+    let Some(webhook) = webhooks::living(app, tenant.generation, &recovery.webhook).await? else {
+        return Ok(Step::done());
+    };
+    let walk = Walk { app, job, recovery: &recovery, tenant: &tenant, webhook: &webhook };
 
     let mut wait = Default::default();
     let (taken, next) = match recovery.stage {
@@ -46,7 +47,7 @@ pub async fn step(app: &App, job: &Job, recovery: Recovery) -> Result<Step> {
         Stage::Log { after, mut until } => {
             if matches!(recovery.scope, Scope::Missed { .. }) {
                 // It missed the events up to where the resume took effect, which its caller could not know.
-                until = until.max(state.webhook.matching.after.unwrap_or(0));
+                until = until.max(webhook.matching.after.unwrap_or(0));
             }
             let mut page = log::read(app, walk.tenant, after, PAGE).await?;
             page.events.retain(|logged| logged.event.seq <= until);
@@ -151,7 +152,7 @@ impl Walk<'_> {
         let firsts = deliveries::get_all(self.app, self.tenant.generation, &keys).await?;
         let (rule, choice) = match &self.recovery.scope {
             Scope::Chosen(choice) => (Rule::AsNow, Some(choice)),
-            Scope::Missed { .. } => (Rule::AsIfActive, None),
+            Scope::Missed { last_version, .. } => (Rule::Resumed { last_version: *last_version }, None),
         };
         let mut matches = self.matches(events, rule).await?;
         matches.retain(|logged| choice.is_none_or(|choice| choice.takes(&logged.event, None)));
@@ -190,11 +191,10 @@ impl Walk<'_> {
         let first = admit::first_delivery(app, self.webhook, logged);
         let History { deliveries: mut earlier, resends } =
             deliveries::history(app, generation, first.key).await?;
-        if let Some(latest) = earlier.pop_if(|_| self.was_stopped()) {
-            // A worker that read the webhook while it was inactive may be about to fail a pending one.
-            // Saving it anew makes that write miss its condition.
-            let saving = deliveries::update(app, &self.job.tenant, By::Worker, latest, |it| it.is_pending());
-            earlier.push(saving.await?.delivery);
+        if self.was_stopped()
+            && let Some(latest) = earlier.pop()
+        {
+            earlier.push(self.fence(latest).await?);
         }
         let is_owed = earlier.last().is_none_or(|latest| {
             met.is_none_or(|met| met == latest.key) && self.takes(&logged.event, latest)
@@ -221,6 +221,14 @@ impl Walk<'_> {
         let saved =
             deliveries::save(app, &self.job.tenant, unsaved.before(), unsaved.value, vec![note]).await?;
         Ok(saved.map(|_| true))
+    }
+
+    /// A worker that read the webhook while it was inactive may be about to fail a pending delivery. Saving
+    /// it anew makes that write miss its condition. Returns the delivery as it then is.
+    async fn fence(&self, delivery: Stored<Delivery>) -> Result<Stored<Delivery>> {
+        let saving =
+            deliveries::update(self.app, &self.job.tenant, By::Worker, delivery, |it| it.is_pending());
+        Ok(saving.await?.delivery)
     }
 
     fn was_stopped(&self) -> bool {

@@ -215,7 +215,19 @@ async fn a_paused_webhook_and_a_drain_exclude_each_other(w: &mut World) {
     w.api.patch("webhooks/h", json!({ "paused": true })).await.refused(409, "erased");
 }
 
+async fn a_publish_that_stalls_through_a_whole_drain_is_refused(w: &mut World) {
+    w.hook("h", json!({})).await;
+    let draining = async {
+        w.api.delete("?drain=true").await.is(202);
+        w.run_for(25 * SECOND).await;
+        w.api.get("").await.refused(404, "");
+    };
+    let publishing = Box::pin(w.api.post("events", order_paid()));
+    w.table.stall_next_event().interrupt(publishing, Box::pin(draining)).await.refused(409, "erased");
+}
+
 on_both_back_ends!(
+    a_publish_that_stalls_through_a_whole_drain_is_refused,
     an_erased_payload_reads_as_null_and_leaves_the_store,
     a_large_payload_erased_before_fan_out_is_never_sent,
     an_answer_that_comes_after_the_erasure_is_erased_too,

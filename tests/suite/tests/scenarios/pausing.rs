@@ -179,15 +179,20 @@ async fn a_resume_sends_what_a_worker_was_just_failing_as_inactive(w: &mut World
     }
 }
 
-async fn a_resume_speeds_up_a_drain(w: &mut World) {
-    w.hook("h", retries(&[36_000])).await;
-    w.receiver.script("/h", &[status(500)]);
+async fn a_pause_that_races_a_drain_can_be_resumed_and_nothing_else(w: &mut World) {
+    w.hook("h", json!({ "maxConcurrency": 1 })).await;
+    w.hook("off", json!({ "active": false })).await;
     w.api.publish_one().await;
-    w.settle().await;
-    w.api.delete("?drain=true").await.is(202);
-    w.api.post("webhooks/h/resume", json!({})).await.is(202);
+    let gate = w.table.stall_next_write(|item| item.key.sort.starts_with(layout::WEBHOOKS));
+    let draining = async { _ = w.api.delete("?drain=true").await.is(202) };
+    gate.interrupt(Box::pin(set(w, json!({ "paused": true }))), Box::pin(draining)).await;
     w.run_for(MINUTE).await;
-    assert_eq!(w.receiver.seqs("/h"), [1, 1]);
+    assert_eq!(w.receiver.total(), 0);
+
+    w.api.post("webhooks/off/resume", json!({})).await.refused(409, "being erased");
+    w.api.post("webhooks/h/resume", json!({})).await.is(202);
+    w.run_for(5 * MINUTE).await;
+    assert_eq!(w.receiver.seqs("/h"), [1]);
     w.api.get("").await.is(404);
 }
 
@@ -205,7 +210,19 @@ async fn an_event_for_a_paused_webhook_makes_one_trip_through_the_queue(w: &mut 
     assert_eq!(w.receiver.total(), 20);
 }
 
+async fn a_late_resume_job_leaves_out_what_a_later_stop_missed(w: &mut World) {
+    w.hook("h", json!({ "active": false })).await;
+    w.api.publish_one().await;
+    w.api.post("webhooks/h/resume", json!({})).await.is(202);
+    set(w, json!({ "active": false })).await;
+    w.api.publish_one().await;
+    set(w, json!({ "active": true })).await;
+    w.drain().await;
+    assert_eq!(w.receiver.seqs("/h"), [1]);
+}
+
 on_both_back_ends!(
+    a_late_resume_job_leaves_out_what_a_later_stop_missed,
     a_pause_holds_events_and_they_go_out_oldest_first,
     a_pause_uses_up_no_attempt_deadline_or_disabling_time,
     what_passes_retention_in_a_pause_fails_and_says_so,
@@ -216,6 +233,6 @@ on_both_back_ends!(
     a_resume_with_an_idempotency_key_misses_no_event,
     a_resume_after_enabling_still_sends_what_was_missed,
     a_resume_sends_what_a_worker_was_just_failing_as_inactive,
-    a_resume_speeds_up_a_drain,
+    a_pause_that_races_a_drain_can_be_resumed_and_nothing_else,
     an_event_for_a_paused_webhook_makes_one_trip_through_the_queue,
 );
