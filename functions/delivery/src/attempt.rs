@@ -43,7 +43,7 @@ pub struct Sent {
 }
 
 /// All that can fail comes before the claim. `None` if the record has changed since it was loaded.
-pub async fn claim(app: &App, mut case: Case, room: Permit) -> Result<Option<Claimed>> {
+pub async fn claim(app: &App, mut case: Case, room: Permit) -> Result<Option<Box<Claimed>>> {
     let (generation, webhook) = (case.tenant.generation, &case.state.webhook);
     let profile = profiles::of(app, webhook).await?;
     let secrets = vault::open(app, generation, webhook).await?;
@@ -63,7 +63,7 @@ pub async fn claim(app: &App, mut case: Case, room: Permit) -> Result<Option<Cla
         return Ok(None);
     };
     let case = Case { delivery, event: Some(event), ..case };
-    Ok(Some(Claimed { case, profile, secrets, payload, room }))
+    Ok(Some(Box::new(Claimed { case, profile, secrets, payload, room })))
 }
 
 impl Claimed {

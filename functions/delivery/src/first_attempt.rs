@@ -75,7 +75,7 @@ async fn act_on(context: &Context, case: Case) -> Result<Next> {
     let mut conditions = case.state.conditions(false, app.now());
     conditions.needs_runner |= permit.is_none();
     Ok(match (case.decide(app, conditions), permit) {
-        (Action::Send, Some(permit)) => match attempt::claim(app, case, permit).await? {
+        (Action::Send, Some(permit)) => match Box::pin(attempt::claim(app, case, permit)).await? {
             Some(claimed) => attempt(context, claimed).await?,
             None => Next::Reload,
         },
@@ -105,7 +105,7 @@ async fn hold_ends_at(app: &App, case: &Case, filed: &Delivery) -> Result<Timest
     Ok(if let Some(Action::Wait(until)) = state.map(decide) { until } else { app.now() })
 }
 
-async fn attempt(context: &Context, mut claimed: Claimed) -> Result<Next> {
+async fn attempt(context: &Context, mut claimed: Box<Claimed>) -> Result<Next> {
     let app = &*context.app;
     let message = claimed.sign(app)?;
     let sent = match select(pin!(claimed.send(context, message)), app.ports.clock.sleep(SLOW_FROM)).await {
@@ -113,7 +113,7 @@ async fn attempt(context: &Context, mut claimed: Claimed) -> Result<Next> {
         Either::Right(((), sending)) => join(sending, Box::pin(note_hanging(app, &claimed.case))).await.0,
     }?;
     let is_hold = sent.refusal().hold().is_some();
-    let Updated { delivery, was_waiting } = claimed.record(app, sent).await?;
+    let Updated { delivery, was_waiting } = Box::pin(claimed.record(app, sent)).await?;
     let retry = delivery.entry();
     Ok(match () {
         // The runner may have been waiting for this very request, and it has to see a hold to pace what follows.

@@ -71,7 +71,7 @@ impl Worker {
         work::failures(app, join_all(working.collect::<Vec<_>>()).await)
     }
 
-    /// The rarer kinds of work are boxed, to keep the common future small.
+    /// Each kind of work is boxed, so that thousands of waiting messages hold only what their own kind needs.
     async fn handle_one(&self, intake: Result<Intake>, fetched: Option<&Fetched>) -> Result<()> {
         match intake? {
             Intake::Ready(envelope) => self.work_on(&envelope, fetched).await,
@@ -84,7 +84,9 @@ impl Worker {
     async fn work_on(&self, envelope: &Envelope, fetched: Option<&Fetched>) -> Result<()> {
         let (context, app, tenant) = (&*self.0, &*self.0.app, &envelope.tenant);
         match &envelope.task {
-            Task::Deliver(delivery) => first_attempt::deliver(context, envelope, delivery, fetched).await,
+            Task::Deliver(delivery) => {
+                Box::pin(first_attempt::deliver(context, envelope, delivery, fetched)).await
+            }
             Task::Run { webhook, is_alarm } => {
                 Box::pin(runner::run(context, tenant, webhook, is_alarm.then_some(envelope.id))).await
             }

@@ -248,7 +248,7 @@ async fn prepare(
         (Action::End(ending), _) => case.end(app, ending).await.map(changed),
         (Action::File(section), _) => case.file(app, section).await.map(changed),
         (Action::Send, Some(room)) => match attempt::claim(app, case, room).await {
-            Ok(Some(claimed)) if pacer.wait_turn(app).await => Ok(Step::Claimed(Box::new(claimed))),
+            Ok(Some(claimed)) if pacer.wait_turn(app).await => Ok(Step::Claimed(claimed)),
             Ok(Some(claimed)) => claimed.release(app).await.map(|()| Step::Changed),
             Ok(None) => Ok(out_of_date()),
             Err(error) if snapshot.gives_up => give_up(of, &entry).await.and(Err(error)),
@@ -262,7 +262,7 @@ async fn send(context: &Context, mut claimed: Box<Claimed>) -> Result<Step> {
     let message = claimed.sign(&context.app)?;
     let sent = claimed.send(context, message).await?;
     let step = Step::Attempted { succeeded: sent.succeeded(), took: sent.took };
-    claimed.record(&context.app, sent).await.map(|_| step)
+    Box::pin(claimed.record(&context.app, sent)).await.map(|_| step)
 }
 
 async fn give_up(
