@@ -84,7 +84,8 @@ impl Bench<'_> {
     /// Deliveries pile up behind receivers that hang, and all must arrive once those answer again.
     pub(super) async fn backlog(&mut self) -> Result<()> {
         let sender = Sender::hookwell(self.options).await?;
-        let settings = json!({ "timeoutSeconds": 30, "retry": { "delaysSeconds": vec![1; 50] } });
+        // The schedule must outlast the outage. The receiver's return makes the long wait's retries due.
+        let settings = json!({ "timeoutSeconds": 30, "retry": { "delaysSeconds": [1, 1, 1, 3600] } });
         let workload = Workload {
             webhooks: 10,
             batch: 100,
