@@ -40,9 +40,8 @@ pub async fn drain(app: &App, job: &Job, drain: Drain) -> Result<Step> {
             for webhook in webhooks::list(app, generation).await? {
                 if has_work(app, owner, &webhook).await? {
                     mark!("a drain waits for a backlog");
-                    return Ok(
-                        then(drain).after((app.now().since(job.created_at) / 10).clamp(PAUSE, LONGEST_PAUSE))
-                    );
+                    // The longer it has waited, the less often it looks.
+                    return Ok(then(drain).after((PAUSE * job.step / 4).clamp(PAUSE, LONGEST_PAUSE)));
                 }
             }
             // A publisher that has stalled must still meet its slot's seal, or it would answer 202 for nothing.

@@ -21,6 +21,11 @@ pub(super) struct Stamp {
 }
 
 impl Stamp {
+    fn now(app: &App) -> Self {
+        let now = app.now();
+        Self { at: now, until: now + app.settings.retention }
+    }
+
     /// A retention that has been lowered applies to older numbers too.
     pub fn has_expired(self, app: &App) -> bool {
         self.until.min(self.at + app.settings.retention) <= app.now()
@@ -65,8 +70,7 @@ pub(super) struct Numbers {
 }
 
 pub(super) async fn take(app: &App, generation: Generation, count: usize) -> Result<Numbers> {
-    let now = app.now();
-    let stamp = Stamp { at: now, until: now + app.settings.retention };
+    let stamp = Stamp::now(app);
     let before =
         app.ports.table.add(&layout::counter(generation), count as u64, record::encode(&stamp, &[])).await?;
     let before = Head::of(before)?;
@@ -78,9 +82,12 @@ pub(super) async fn take(app: &App, generation: Generation, count: usize) -> Res
 
 /// From now on, a publisher that takes a number is refused, however long ago it checked its tenant.
 pub async fn close(app: &App, generation: Generation) -> Result<()> {
-    let head = head(app, generation).await?;
-    if !head.is_closed {
-        app.ports.table.add(&layout::counter(generation), CLOSED, record::encode(&head.stamp, &[])).await?;
+    if !head(app, generation).await?.is_closed {
+        // A number may have been taken since that read, and under an old stamp its hole would pass for expired.
+        app.ports
+            .table
+            .add(&layout::counter(generation), CLOSED, record::encode(&Stamp::now(app), &[]))
+            .await?;
     }
     Ok(())
 }

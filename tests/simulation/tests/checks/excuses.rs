@@ -70,8 +70,14 @@ impl<'a> Excuses<'a> {
             limit(health.maybe_down.clone(), seconds(60) + webhook.timeout),
         );
         let paced = webhook.maybe(|settings| settings.rate_limit.is_some()).or(&rate_is_rising(history));
-        // A message may have been sent off for as long as the queue allows, by a clock that was wrong.
-        let clock_step = world.faults.clock_step().map(|(_, step)| step.start..step.end + seconds(1500));
+        // A message may have been sent off for as long as the queue allows, by a clock that was wrong. A retry
+        // that such a clock dated is put right at its runner's next alarm, which may be a long delay away.
+        let longest_delay =
+            seconds(webhook.delays.iter().max().map_or(0, |delay| u64::from(*delay) * 11 / 10));
+        let clock_step = world
+            .faults
+            .clock_step()
+            .map(|(_, step)| step.start..step.end + longest_delay.max(seconds(1500)) + BOUND);
         let in_flight = webhook.requests.iter().map(|request| request.during.clone()).collect();
         let explained = [
             trouble.crowded.iter().cloned().chain(clock_step).collect(),

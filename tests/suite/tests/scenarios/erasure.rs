@@ -219,6 +219,8 @@ async fn a_publish_that_stalls_through_a_whole_drain_is_refused(w: &mut World) {
     w.hook("h", json!({})).await;
     let draining = async {
         w.api.delete("?drain=true").await.is(202);
+        // As if the drain had read the log's counter just before the publisher took its number.
+        w.table.hide_once(|key| key.partition.starts_with("n/"));
         w.run_for(25 * SECOND).await;
         w.api.get("").await.refused(404, "");
     };
