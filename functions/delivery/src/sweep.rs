@@ -16,8 +16,8 @@ const OVERDUE: Duration = Duration::from_secs(15);
 const PAGE: usize = 500;
 /// Work that is expected sooner is not worth checking for a wrong date.
 const FAR_AHEAD: Duration = Duration::from_secs(600);
-/// How many of a stripe are checked for one, the furthest ahead first.
-const FURTHEST: usize = 25;
+/// How many records of a stripe are checked for a wrong date, the furthest ahead first.
+const MISDATED_CHECKS: usize = 25;
 
 pub async fn wake_overdue(app: &App) -> Result<()> {
     wake(app, Some(app.now() - OVERDUE)).await?;
@@ -59,7 +59,7 @@ async fn wake_stripe(app: &App, stripe: u64, before: Option<Timestamp>) -> Resul
 
 /// What was saved while the clock was far ahead is expected too late ever to be overdue.
 async fn wake_misdated(app: &App, stripe: u64) -> Result<()> {
-    let mut range = Range::prefixed(layout::expected_index(stripe), "", FURTHEST).descending();
+    let mut range = Range::prefixed(layout::expected_index(stripe), "", MISDATED_CHECKS).descending();
     range.from = layout::time_sort(app.now() + FAR_AHEAD);
     let items = read(app, &app.ports.table.query_index(&range).await?).await?;
     wake_those(app, &items, |work| work.is_misdated(app.now())).await

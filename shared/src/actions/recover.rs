@@ -78,7 +78,7 @@ pub async fn resume(app: &App, actor: Actor<'_>, id: &str) -> Result<Job> {
     let mut contention = Contention::default();
     loop {
         let old = find(app, actor, id).await?;
-        // A pause that came just as a drain began would hold the drain up.
+        // A draining tenant may resume only a paused webhook: a pause can race the drain's start, and would block it.
         if !old.is_paused() {
             actor.tenant.check_takes_work()?;
         }
@@ -103,8 +103,8 @@ pub async fn resume(app: &App, actor: Actor<'_>, id: &str) -> Result<Job> {
         (new.matching.active, new.stopped_seq, new.updated_at) = (true, None, app.now());
         (new.restarts, new.rounds) = (old.restarts + 1, old.rounds + 1);
         // A worker that is about to fail a delivery as inactive notes that in the health, which sets the job's range.
-        let unchanged = was_stopped.then(|| health::unchanged(app, generation, old.number, &health));
-        if start(app, &job, &old, new, unchanged).await? {
+        let fence = was_stopped.then(|| health::fence(app, generation, old.number, &health));
+        if start(app, &job, &old, new, fence).await? {
             return Ok(job);
         }
         contention.pause(app).await?;

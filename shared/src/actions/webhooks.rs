@@ -143,7 +143,7 @@ async fn fence_if_stopped(
     if !old.is_active() || new.is_active() {
         return Ok(None);
     }
-    Ok(Some(health::unchanged(app, generation, old.number, &health::get(app, generation, old).await?)))
+    Ok(Some(health::fence(app, generation, old.number, &health::get(app, generation, old).await?)))
 }
 
 /// Its unfinished deliveries fail, with no request.

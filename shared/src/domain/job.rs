@@ -143,7 +143,7 @@ pub enum Scope {
         /// It had been inactive, so workers may still be failing its deliveries.
         #[serde(default)]
         was_stopped: bool,
-        /// Of its matching, at the call. What a later stop misses is not this job's to send.
+        /// The webhook's matching version at the call. Events missed in a later stop are not this job's to send.
         #[serde(default)]
         last_version: u32,
     },

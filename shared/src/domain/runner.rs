@@ -49,7 +49,7 @@ pub struct Progress {
     /// When the last run began.
     #[serde(default)]
     pub started_at: Timestamp,
-    /// Every run since then has met an error of Hookwell's own.
+    /// When the present streak of runs that met an error of Hookwell's own began.
     pub troubled_since: Option<Timestamp>,
 }
 

@@ -1,4 +1,4 @@
-//! Health records. They are apart from the settings, so that a flaky receiver never contends with an edit.
+//! Health records. They are apart from the settings, so that a flaky receiver does not contend with edits.
 
 use super::table::{self, Fetched};
 use super::{Stored, backlog, layout};
@@ -31,7 +31,7 @@ pub fn put(app: &App, generation: Generation, webhook: u32, health: &Health, con
 
 /// Fails its transaction if the health has changed since it was read, and fails the next write of whoever
 /// else has read it.
-pub fn unchanged(app: &App, generation: Generation, webhook: u32, health: &Stored<Health>) -> Write {
+pub fn fence(app: &App, generation: Generation, webhook: u32, health: &Stored<Health>) -> Write {
     put(app, generation, webhook, health, health.condition)
 }
 

@@ -117,6 +117,25 @@ impl Run {
         &self.runner.progress
     }
 
+    /// `false` if another has taken over.
+    pub async fn renew(&mut self, app: &App) -> Result<bool> {
+        let mut contention = Contention::default();
+        loop {
+            let mut current = get(app, &self.runner.tenant, &self.runner.webhook).await?;
+            let Some(lease) = self.runner.lease.filter(|ours| current.lease == Some(*ours)) else {
+                return Ok(false);
+            };
+            current.value.lease = Some(app.new_lease(lease.holder));
+            let item = item(app, &mut current.value);
+            let saved = Condition::Version(item.version);
+            if table::put(app, item, current.condition).await? {
+                self.runner = Stored { condition: saved, ..current };
+                return Ok(true);
+            }
+            contention.pause(app).await?;
+        }
+    }
+
     /// Lets go, and sets the alarm to `due` or to an earlier time that has been asked for meanwhile.
     pub async fn finish(
         self,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
-use hookwell_delivery::Worker;
+use hookwell_delivery::{Limits, Scheduler, Worker};
 use hookwell_local::{FixedAdminKey, MasterKey};
 use hookwell_shared::egress::Egress;
 use hookwell_shared::ports::{System, Unused};
@@ -178,6 +178,13 @@ impl World {
             let app = Functions::start(self.kind, &self.ports, &self.settings).delivery;
             self.workers.push(Worker::new(app, self.egress.clone()));
         }
+    }
+
+    /// Replaces the workers with one whose runners and jobs wait for this.
+    pub fn schedule_with(&mut self, scheduler: impl Scheduler + 'static) {
+        let app = Functions::start(self.kind, &self.ports, &self.settings).delivery;
+        self.workers =
+            vec![Worker::sharing(app, self.egress.clone(), Limits::default(), Box::new(scheduler))];
     }
 
     /// Creates a webhook of the tenant `acme`.

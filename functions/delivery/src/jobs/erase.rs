@@ -40,7 +40,7 @@ pub async fn drain(app: &App, job: &Job, drain: Drain) -> Result<Step> {
             for webhook in webhooks::list(app, generation).await? {
                 if has_work(app, owner, &webhook).await? {
                     mark!("a drain waits for a backlog");
-                    // The longer it has waited, the less often it looks.
+                    // The more steps it has taken, the less often it looks.
                     return Ok(then(drain).after((PAUSE * job.step / 4).clamp(PAUSE, LONGEST_PAUSE)));
                 }
             }

@@ -34,12 +34,12 @@ pub async fn run(
     alarm: Option<Token>,
 ) -> Result<()> {
     let app = &*context.app;
-    let Some(lease) = Run::start(app, tenant, webhook, alarm).await? else { return Ok(()) };
+    let Some(mut lease) = Run::start(app, tenant, webhook, alarm).await? else { return Ok(()) };
     let pacer = Pacer::new(lease.progress().next_send_micros);
     let mut runner =
         Runner::new(WebhookContext { context, tenant, webhook, pacer: &pacer }, lease.progress().clone());
 
-    let due = runner.work(lease.clock_went_back).await.unwrap_or_else(|error| {
+    let due = runner.work(&mut lease).await.unwrap_or_else(|error| {
         app.report(&error);
         runner.tasks.tally.errors += 1;
         Some(app.now() + runner.pause_after_error())
@@ -115,19 +115,17 @@ impl<'a> Runner<'a> {
     }
 
     /// Returns when the next run is due.
-    async fn work(&mut self, clock_went_back: bool) -> Result<Option<Timestamp>> {
+    async fn work(&mut self, lease: &mut Run) -> Result<Option<Timestamp>> {
         let (app, WebhookContext { context, tenant, webhook, .. }) = (self.app, self.of);
-        if clock_went_back && let Some(state) = WebhookState::load(app, tenant, webhook).await? {
+        if lease.clock_went_back
+            && let Some(state) = WebhookState::load(app, tenant, webhook).await?
+        {
             health::start_round(app, tenant, &state.webhook).await?;
         }
         let time = self.started_at..self.started_at + RUN_TIME;
         let mut used = 0;
         while time.contains(&app.now()) && !context.is_stopping() {
-            let slice = self.tasks.during(context.scheduler.next_slice(tenant.generation, used)).await;
-            if app.now() > self.started_at + LEASE_TIME / 2 {
-                // It has waited so long that its lease could end before these requests had started.
-                break;
-            }
+            let Some(slice) = self.next_slice(lease, used).await? else { break };
             self.tasks.collect().await;
             let request = self.request();
             let Some(look) = self.tasks.during(look::look(self.of, &self.progress, request)).await? else {
@@ -152,6 +150,21 @@ impl<'a> Runner<'a> {
             }
         }
         Ok(Some(app.now()))
+    }
+
+    /// Keeps the lease however long the wait. `None` if it has been lost all the same.
+    async fn next_slice(&mut self, lease: &mut Run, used: usize) -> Result<Option<usize>> {
+        let mut slice = self.of.context.scheduler.next_slice(self.of.tenant.generation, used);
+        loop {
+            tokio::select! {
+                biased;
+                slice = self.tasks.during(&mut slice) => return Ok(Some(slice)),
+                () = self.app.ports.clock.sleep(LEASE_TIME / 3) => {}
+            }
+            if !self.tasks.during(lease.renew(self.app)).await? {
+                return Ok(None);
+            }
+        }
     }
 
     fn request(&mut self) -> look::Request {
