@@ -1,11 +1,12 @@
 //! One seed: a workload under faults, a calm in which all must finish, and then the checks.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{join, join_all, join4};
 use serde_json::json;
-use tokio::sync::watch;
+use tokio::sync::SetOnce;
 use tokio::time::sleep;
 
 use crate::actors::{self, Client, Observer, Owner, Reader, admin, publisher};
@@ -80,13 +81,14 @@ async fn play(admin: &Client, observer: &Observer) {
     let tenants: Vec<_> = (0..world.shape.tenants).map(|_| admin::add_tenant(admin)).collect();
     admin::add_profile(admin).await;
     tokio::spawn(observer.clone().watch());
-    let (stop_following, stop) = watch::channel(());
+    // Not a `watch` channel, which wakes its receivers in an order that no seed decides.
+    let stop = Arc::new(SetOnce::new());
     let working = join_all(tenants.iter().map(|admin| work(admin, observer, stop.clone())));
     let (customers, ()) = join(working, admin::repair(admin)).await;
 
     // An hour is too short for a stream to be saved by the end of its connection's life.
     world.wait_until(world.faults.calm_from().max(world.now()) + HOUR).await;
-    drop(stop_following);
+    stop.set(()).unwrap();
     join_all(customers.iter().map(|customer| customer.poller.poll_to_end(customer.polled_to))).await;
     judge(services, observer).await;
 
@@ -104,7 +106,7 @@ struct Customer {
 }
 
 /// One tenant's publishers, readers and webhook owners, all at once.
-async fn work(admin: &Client, observer: &Observer, stop: watch::Receiver<()>) -> Customer {
+async fn work(admin: &Client, observer: &Observer, stop: Arc<SetOnce<()>>) -> Customer {
     let (world, dice) = (admin.world(), &admin.world().dice);
     let client = admin.with_token(json!({ "scopes": ["publish", "read", "admin"] })).await;
     let (first, poller) = join(Owner::draw(&client, observer), Reader::new(admin, &client, "poller")).await;

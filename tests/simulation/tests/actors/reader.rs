@@ -1,9 +1,11 @@
 //! Pollers and stream clients. Each notes what it is given, unfiltered.
 
+use std::sync::Arc;
+
 use hookwell_stream::Streams;
 use serde_json::{Value, json};
+use tokio::sync::SetOnce;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
-use tokio::sync::watch;
 
 use super::client::{Client, back_off};
 use crate::ledger::{Entry, Reading};
@@ -66,14 +68,14 @@ impl Reader {
         page["more"] == true
     }
 
-    /// Follows the stream until `stop` is dropped, and resumes whenever it is cut off.
-    pub async fn follow(self, mut stop: watch::Receiver<()>) {
+    /// Follows the stream until `stop` is set, and resumes whenever it is cut off.
+    pub async fn follow(self, stop: Arc<SetOnce<()>>) {
         let (world, stack) = (self.client.world(), &self.client.stack);
         world.pause(0..=5000).await;
         let mut failures = 0;
         for number in (0..).take_while({
             let stop = stop.clone();
-            move |_| stop.has_changed().is_ok()
+            move |_| !stop.initialized()
         }) {
             let (id, (sender, frames)) = (format!("stream-{}-{number}", self.index), unbounded_channel());
             let seen = self.last_seen();
@@ -81,7 +83,7 @@ impl Reader {
             if self.subscribe(&id).await {
                 tokio::select! {
                     biased;
-                    _ = stop.changed() => {}
+                    _ = stop.wait() => {}
                     () = self.listen(frames) => {}
                 }
             }
