@@ -58,10 +58,10 @@ pub async fn run(template: &Template, binaries: &Path, github: Option<&Path>, as
         ("GitHub's example payloads", Traffic { events: github.distinct(), payloads: github, ..base() }),
         ("Ten webhooks", Traffic { webhooks: 10, events: 50, ..base() }),
         ("An ordered webhook", Traffic { settings: json!({ "ordered": true }), ..base() }),
-        // By the first retry, every attempt has failed for a minute.
+        // By the first retry, every attempt has failed for a minute. The last 20 to end are too few to be held.
         (
             "A receiver that is down: two attempts each",
-            Traffic { attempts: 2, probes: 3, ..failing(&[80, 30]) },
+            Traffic { attempts: 2, probes: 3 + 20, ..failing(&[80, 30]) },
         ),
         // Too few for their retries to be held.
         ("Deliveries that fail all ten attempts", Traffic { events: 20, attempts: 10, ..failing(&[0; 9]) }),

@@ -29,7 +29,7 @@ pub struct Traffic {
     pub settings: Value,
     /// What each delivery must take, or the run fails.
     pub attempts: usize,
-    /// How many more there may be in all, to see whether a receiver is still down.
+    /// How many more there may be in all: probes of a receiver that is down, and retries that are let go.
     pub probes: usize,
     pub batches: Batches,
 }
