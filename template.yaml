@@ -23,6 +23,17 @@ Parameters:
     MaxLength: 400
     ConstraintDescription: must be ranges separated by commas, such as 10.1.0.0/16,10.2.0.0/16
     Default: ""
+  AllowOwnAccount:
+    Description: Whether webhooks may use roles, queues, topics and buses of this account.
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "false"
+  DefaultProfile:
+    Description: The profile of new tenants. Empty means standard.
+    Type: String
+    AllowedPattern: "[A-Za-z0-9_-]{0,64}"
+    ConstraintDescription: must be the name of a built-in or custom profile
+    Default: ""
   PublicCatalog:
     Description: Whether anyone may read the event catalog.
     Type: String
@@ -175,6 +186,7 @@ Rules:
 Conditions:
   OwnTable: !Or [!Equals [!Ref ExistingTableName, ""], !Equals [!Ref ExistingTableStreamArn, ""]]
   OwnKey: !Equals [!Ref KmsKeyArn, ""]
+  OwnAccountAllowed: !Equals [!Ref AllowOwnAccount, "true"]
   HasTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
   HasDashboard: !Equals [!Ref CreateDashboard, "true"]
   HasCertificate: !Not [!Equals [!Ref CertificateArn, ""]]
@@ -202,6 +214,7 @@ Globals:
         HOOKWELL_TABLE: !If [OwnTable, !Ref Table, !Ref ExistingTableName]
         HOOKWELL_RETENTION: !Ref Retention
         HOOKWELL_ALLOW_NETS: !Ref AllowNets
+        HOOKWELL_ALLOW_OWN_ACCOUNT: !Ref AllowOwnAccount
 
 Resources:
 
@@ -303,6 +316,24 @@ Resources:
 
   # Functions, each with its role
 
+  # The api function tries a customer's role when a webhook is saved, and the delivery function sends with it.
+  CustomerRoles:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [sts:AssumeRole]
+            Resource: !Sub arn:${AWS::Partition}:iam::*:role/*
+            Condition: { StringLike: { "sts:ExternalId": hookwell-* } }
+          - !If
+            - OwnAccountAllowed
+            - !Ref AWS::NoValue
+            - Effect: Deny
+              Action: [sts:AssumeRole]
+              Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
+
   ApiFunction:
     Type: AWS::Serverless::Function
     Metadata: { BuildMethod: rust-cargolambda, BuildProperties: { Binary: api } }
@@ -315,6 +346,7 @@ Resources:
         Variables:
           HOOKWELL_KMS_KEY: !If [OwnKey, !GetAtt Key.Arn, !Ref KmsKeyArn]
           HOOKWELL_ADMIN_SECRET: !Ref AdminKey
+          HOOKWELL_DEFAULT_PROFILE: !Ref DefaultProfile
           HOOKWELL_PUBLIC_CATALOG: !Ref PublicCatalog
           HOOKWELL_PUBLIC_URL: !If [HasDomain, !Sub "https://${DomainName}", ""]
           HOOKWELL_PORTAL_NAME: !Ref PortalName
@@ -325,6 +357,7 @@ Resources:
   ApiRole:
     Type: AWS::IAM::Role
     Properties:
+      ManagedPolicyArns: [!Ref CustomerRoles]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
@@ -480,6 +513,7 @@ Resources:
   DeliveryRole:
     Type: AWS::IAM::Role
     Properties:
+      ManagedPolicyArns: [!Ref CustomerRoles]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]

@@ -141,6 +141,18 @@ impl Session {
         columns: &[Column],
         if_none: &str,
     ) -> Result<()> {
+        self.list_as(request, paging, columns, if_none, Object::clone).await
+    }
+
+    /// The same, with a table whose rows have fields that the API's items lack.
+    pub async fn list_as(
+        &self,
+        request: Request,
+        paging: Paging,
+        columns: &[Column],
+        if_none: &str,
+        row: impl Fn(&Object) -> Object,
+    ) -> Result<()> {
         let limit = if paging.all { usize::MAX } else { paging.limit as usize };
         let page = request.list(limit, paging.before).await?;
         if self.json {
@@ -149,7 +161,7 @@ impl Session {
         if page.items.is_empty() {
             return output::line(if_none);
         }
-        output::table(columns, &page.items)?;
+        output::table(columns, &page.items.iter().map(row).collect::<Vec<_>>())?;
         if let Some(next) = page.next {
             output::note(format_args!("For more, add --all or --before {next}"));
         }

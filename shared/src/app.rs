@@ -8,7 +8,7 @@ use crate::caches::Caches;
 use crate::domain::address::AddressPolicy;
 use crate::domain::lease::{Lease, Token};
 use crate::metrics::Metrics;
-use crate::ports::{AdminKey, Clock, Keys, Queue, Random, Table};
+use crate::ports::{AdminKey, Clock, CustomerAws, Keys, Queue, Random, Table};
 use crate::time::Timestamp;
 
 #[derive(Clone)]
@@ -19,6 +19,8 @@ pub struct Ports {
     pub admin_key: Arc<dyn AdminKey>,
     pub clock: Arc<dyn Clock>,
     pub random: Arc<dyn Random>,
+    /// `None` where the operator has not turned destinations in AWS on.
+    pub customer_aws: Option<Arc<dyn CustomerAws>>,
 }
 
 #[derive(Clone, Debug)]
@@ -26,6 +28,10 @@ pub struct Settings {
     /// How long events and finished deliveries are kept.
     pub retention: Duration,
     pub address_policy: AddressPolicy,
+    /// Whether webhooks may use roles and targets of the account that Hookwell runs in.
+    pub allow_own_aws_account: bool,
+    /// The profile of new tenants.
+    pub default_profile: Option<String>,
     pub public_catalog: bool,
     /// Where customers reach the API, for portal links. Default: the request's own host.
     pub public_url: Option<String>,
@@ -50,6 +56,8 @@ impl Default for Settings {
         Self {
             retention: Duration::from_secs(30 * 86_400),
             address_policy: AddressPolicy::default(),
+            allow_own_aws_account: false,
+            default_profile: None,
             public_catalog: false,
             public_url: None,
             portal: PortalSettings::default(),

@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import schemathesis
 
-ADDRESS_KEYS = {"url", "$ref", "$dynamicref", "$recursiveref", "$schema", "$id"}
+ADDRESS_KEYS = {"url", "tokenurl", "$ref", "$dynamicref", "$recursiveref", "$schema", "$id"}
 
 
 class Receiver(BaseHTTPRequestHandler):

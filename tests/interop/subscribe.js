@@ -14,6 +14,18 @@ export const payloads = JSON.parse(readFileSync(GITHUB_EXAMPLES))
   .flatMap(({ name, examples }) => examples.map((example) => ({ event: name, example })))
   .map(({ event, example }, n) => ({ event, eventId: `example-${n}`, data: JSON.stringify(example, null, n % 3) }));
 
+/** Returns the function that calls its routes. */
+export function newTenant() {
+  const tenant = randomUUID();
+  return async function call(method, path, body) {
+    const headers = { authorization: `Bearer ${HOOKWELL_TEST_KEY}` };
+    const response = await fetch(`${HOOKWELL_TEST_URL}/v1/tenants/${tenant}${path}`, { method, headers, body });
+    const text = await response.text();
+    assert.ok(response.ok, `${method} ${path}: ${response.status} ${text}`);
+    return text && JSON.parse(text);
+  };
+}
+
 export async function subscribe(t, fields) {
   const arrived = new EventEmitter();
   const arrivals = on(arrived, "request");
@@ -24,14 +36,7 @@ export async function subscribe(t, fields) {
   });
   await once(receiver.listen(0, "127.0.0.1"), "listening");
 
-  const tenant = randomUUID();
-  async function call(method, path, body) {
-    const headers = { authorization: `Bearer ${HOOKWELL_TEST_KEY}` };
-    const response = await fetch(`${HOOKWELL_TEST_URL}/v1/tenants/${tenant}${path}`, { method, headers, body });
-    const text = await response.text();
-    assert.ok(response.ok, `${method} ${path}: ${response.status} ${text}`);
-    return text && JSON.parse(text);
-  }
+  const call = newTenant();
   const url = `http://127.0.0.1:${receiver.address().port}/`;
   const webhook = await call("POST", "/webhooks", JSON.stringify({ url, ...fields }));
   t.after(() => call("DELETE", `/webhooks/${webhook.id}`).finally(() => receiver.close().closeAllConnections()));

@@ -33,12 +33,12 @@ export async function listen(handler) {
   return `http://127.0.0.1:${server.address().port}`;
 }
 
-export async function startServer(flags = []) {
+export async function startServer(flags = [], variables = {}) {
   const data = mkdtempSync(join(tmpdir(), "hookwell-portal-"));
   const child = spawn(
     process.env.HOOKWELL_BINARY ?? "target/debug/hookwell",
     ["serve", "--listen", "127.0.0.1:0", "--data-dir", data, "--allow-net", "127.0.0.1/32", ...flags],
-    { env: { ...process.env, HOOKWELL_ADMIN_KEY: ADMIN_KEY } },
+    { env: { ...process.env, ...variables, HOOKWELL_ADMIN_KEY: ADMIN_KEY } },
   );
   let log = "";
   child.stderr.on("data", (chunk) => (log += chunk));

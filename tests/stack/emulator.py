@@ -76,12 +76,13 @@ class Emulator:
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
-    def client(self, service):
+    def client(self, service, key="test"):
+        """The emulator takes a key of twelve digits for the root of that account."""
         return boto3.client(
             service,
             endpoint_url=self.url,
             region_name=REGION,
-            aws_access_key_id="test",
+            aws_access_key_id=key,
             aws_secret_access_key="test",
         )
 

@@ -47,6 +47,15 @@ github_examples() {
     echo "$home/node_modules/@octokit/webhooks-examples/api.github.com/index.json"
 }
 
+# debian_packages PACKAGE...: installs programs that no language's registry has.
+debian_packages() {
+  command -v apt-get >/dev/null || { echo "Install $*, and run this again." >&2 && return 1; }
+  local as_root
+  as_root=$([ "$(id -u)" = 0 ] || echo sudo)
+  $as_root apt-get update -qq &&
+    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+}
+
 # start_server [FLAG...]: runs `hookwell serve` on a free loopback port and a new data folder
 # until the script exits (it takes the EXIT trap). Sets HOOKWELL_TEST_URL, HOOKWELL_TEST_KEY
 # and SCRATCH, a folder outside the checkout that goes with it.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use hookwell_shared::domain::idempotency;
-use hookwell_shared::domain::retry::parse_retry_after;
+use hookwell_shared::domain::retry_after;
 use hookwell_shared::ports::{Clock, System};
 use reqwest::Method;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
@@ -178,7 +178,7 @@ impl Request {
         client.reached.store(true, Relaxed);
         let status = response.status();
         let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-        let retry_after = retry_after.and_then(|value| parse_retry_after(value, System.now()));
+        let retry_after = retry_after.and_then(|value| retry_after::parse(value, System.now()));
         let body = String::from_utf8(response.bytes().await.map_err(lost)?.into());
         match body {
             Ok(body) if status.is_success() => Ok(Answer { status: status.as_u16(), body }),

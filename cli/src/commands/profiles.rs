@@ -8,7 +8,7 @@ use hookwell_shared::ports::{Clock, System};
 use indexmap::IndexMap;
 use serde_json::json;
 
-use crate::api::{Object, Page, new_id, random};
+use crate::api::{Object, Page, random};
 use crate::input::{Source, json_argument};
 use crate::output;
 use crate::session::{ClientFlags, given};
@@ -51,7 +51,10 @@ impl Command {
                 output::json(&serde_json::to_string_pretty(&*named_profile(client, &name).await?)?)
             }
             Self::Put { name, file } => {
-                let profile = parse_profile(&name, &file.text()?, &file)?;
+                // The server fills in the defaults, so that a repeat means what the first did.
+                let text = file.text()?;
+                parse_profile(&name, &text, &file)?;
+                let profile: Object = serde_json::from_str(&text)?;
                 let session = client.connect()?;
                 session
                     .confirm(session.api.at(["profiles", &name]).put(&profile), format!("Saved {name}."))
@@ -90,19 +93,12 @@ impl Preview {
         let data = json_argument("--data", &self.data)?;
         let generated = profile.signature.generate_secret(random().bytes());
         let secret = given(&self.secret).unwrap_or(&generated);
-        let now = System.now();
-        let facts = Facts {
-            tenant: client.tenant().unwrap_or("acme"),
-            event: &self.event,
-            event_id: &new_id(),
-            seq: 1,
-            created_at: now,
-            data: data.get().as_bytes(),
-            delivery_id: &new_id(),
-            webhook_id: "preview",
-            attempt: 1,
-            now,
-        };
+        let facts = Facts::example(
+            client.tenant().unwrap_or("acme"),
+            &self.event,
+            data.get().as_bytes(),
+            System.now(),
+        );
         let request = profile.render(&facts, &[secret])?;
         let body = String::from_utf8(request.body)?;
         if secret == generated {

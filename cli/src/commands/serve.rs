@@ -35,6 +35,15 @@ pub struct Serve {
     /// How long events and finished deliveries are kept, in s, m, h or d
     #[arg(long, default_value = "30d", value_name = "DURATION", value_parser = parse_duration)]
     retention: Duration,
+    /// The profile of new tenants [default: standard]
+    #[arg(long, value_name = "NAME")]
+    default_profile: Option<String>,
+    /// Send to customers' SQS, SNS and EventBridge, with this machine's AWS credentials
+    #[arg(long)]
+    aws_destinations: bool,
+    /// Let every tenant use roles and targets of the account of those credentials
+    #[arg(long, requires = "aws_destinations")]
+    aws_allow_own_account: bool,
     /// Let anyone read the event catalog
     #[arg(long)]
     public_catalog: bool,
@@ -79,6 +88,8 @@ impl Serve {
         let settings = Settings {
             retention: self.retention,
             address_policy: AddressPolicy { allowed: self.allow_net, reserved_port: None },
+            allow_own_aws_account: self.aws_allow_own_account,
+            default_profile: self.default_profile.map(|name| name.trim().to_owned()),
             public_catalog: self.public_catalog,
             public_url: self.public_url.map(|url| url.to_string()),
             portal: PortalSettings {
@@ -89,7 +100,13 @@ impl Serve {
             },
             ..Settings::default()
         };
-        Ok(Options { listen: self.listen, data_dir: self.data_dir, admin_key, settings })
+        Ok(Options {
+            listen: self.listen,
+            data_dir: self.data_dir,
+            admin_key,
+            aws_destinations: self.aws_destinations,
+            settings,
+        })
     }
 }
 

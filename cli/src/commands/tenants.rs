@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use clap::Subcommand;
 
 use crate::api::Object;
+use crate::input::values::{given_pairs, pair};
 use crate::job;
 use crate::output::count;
 use crate::session::{Paging, Session};
@@ -23,6 +24,9 @@ pub enum Command {
         /// The profile of its new webhooks
         #[arg(long)]
         profile: Option<String>,
+        /// A pair of your own; repeat for more. They replace those that it has
+        #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+        metadata: Vec<(String, String)>,
         /// Carry on an old log's numbers; only before the first publish
         #[arg(long, value_name = "SEQ")]
         start_seq: Option<u64>,
@@ -51,8 +55,11 @@ impl Command {
                 session.list(session.api.at(["tenants"]).get(), paging, &columns, "No tenants.").await
             }
             Self::Show { id } => session.show(session.api.tenant(&id).get()).await,
-            Self::Update { id, name, profile, start_seq } => {
-                let settings = Object::default().with("name", name).with("profile", profile);
+            Self::Update { id, name, profile, metadata, start_seq } => {
+                let settings = Object::default()
+                    .with("name", name)
+                    .with("profile", profile)
+                    .with("metadata", given_pairs(metadata));
                 session.show(session.api.tenant(&id).put(&settings.with("startSeq", start_seq))).await
             }
             Self::Delete { id, drain, yes, wait } => {

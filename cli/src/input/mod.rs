@@ -1,6 +1,7 @@
 //! Files and standard input, however they were saved.
 
-pub mod json_lines;
+pub mod records;
+pub mod table;
 mod text;
 pub mod values;
 
@@ -82,4 +83,9 @@ pub fn json_argument(flag: &str, value: &str) -> Result<Box<RawValue>> {
             format!("{flag} takes JSON such as '{{\"id\":1}}' or '\"text\"', @FILE, or - for standard input")
         }),
     }
+}
+
+/// Reads the value of a flag that takes a secret, or `-` to keep it out of the shell's history.
+pub fn secret_argument(value: String) -> Result<String> {
+    Ok(if value == "-" { Source::Stdin.text()?.trim().to_owned() } else { value })
 }

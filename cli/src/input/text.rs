@@ -2,7 +2,7 @@
 
 use std::io::BufRead;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use encoding_rs::{Decoder, DecoderResult, UTF_8};
 
 use crate::api::REQUEST_BYTES;
@@ -54,11 +54,7 @@ impl Lines {
                     bail!("line {} is longer than the 4 MiB that a request may hold", self.number)
                 }
                 Rest::Unread => self.decode_more()?,
-                Rest::Malformed => bail!(
-                    "line {} is not valid {}; save the file as UTF-8",
-                    self.number,
-                    self.decoder.encoding().name()
-                ),
+                Rest::Malformed => return Err(self.malformed()),
                 Rest::Nothing if searched == 0 => return Ok(None),
                 Rest::Nothing => break searched,
             }
@@ -66,6 +62,37 @@ impl Lines {
         let text = self.decoded[self.start..][..length].to_owned();
         self.start += length;
         Ok(Some(Line { number: self.number, text, progress: self.progress }))
+    }
+
+    /// The first that is not white space, which stays unread.
+    pub fn first_character(&mut self) -> Result<Option<char>> {
+        loop {
+            let first = self.decoded.chars().find(|c| !c.is_whitespace() && *c != '\u{feff}');
+            if first.is_some() || !matches!(self.rest, Rest::Unread) {
+                return Ok(first);
+            }
+            self.decode_more()?;
+        }
+    }
+
+    /// All that has not been read, however long its lines are.
+    pub fn rest(mut self) -> Result<String> {
+        while matches!(self.rest, Rest::Unread) {
+            self.decode_more()?;
+        }
+        if matches!(self.rest, Rest::Malformed) {
+            self.number += 1 + self.decoded[self.start..].matches('\n').count() as u64;
+            return Err(self.malformed());
+        }
+        Ok(self.decoded.split_off(self.start))
+    }
+
+    fn malformed(&self) -> anyhow::Error {
+        anyhow!(
+            "line {} is not valid {}; save the file as UTF-8",
+            self.number,
+            self.decoder.encoding().name()
+        )
     }
 
     fn decode_more(&mut self) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use hookwell_shared::ports::{Clock, System};
 use hookwell_shared::time::{Timestamp, parse_duration};
+use indexmap::IndexMap;
 use serde::Serialize;
 
 /// Seconds, from `90` or from a duration such as `15m`.
@@ -40,6 +41,17 @@ pub fn position(typed: &str) -> Result<Position, String> {
 pub fn header(typed: &str) -> Result<(String, String), String> {
     let (name, value) = typed.split_once(':').ok_or("write a header as 'Name: value'")?;
     Ok((name.trim().to_owned(), value.trim().to_owned()))
+}
+
+/// `name=value`.
+pub fn pair(typed: &str) -> Result<(String, String), String> {
+    let (name, value) = typed.split_once('=').ok_or("write it as name=value")?;
+    Ok((name.trim().to_owned(), value.trim().to_owned()))
+}
+
+/// The pairs of a repeated flag, or `None` if it was not given.
+pub fn given_pairs(pairs: Vec<(String, String)>) -> Option<IndexMap<String, String>> {
+    (!pairs.is_empty()).then(|| pairs.into_iter().collect())
 }
 
 /// The items of a comma-separated flag, without the spaces and empty items that typing leaves.

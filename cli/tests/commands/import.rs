@@ -59,12 +59,12 @@ fn every_bad_line_of_a_file_is_named_before_anything_is_sent() {
     let user = server.user();
     let bad = [
         (r#"{"event":"a","data":"#, "whole on one line"),
-        (r#"{"event":"a b","data":1}"#, "event: use"),
+        (r#"{"event":"a*b","data":1}"#, "event: use"),
         (r#"{"event":"a","data":1,"evenId":"x"}"#, "evenId"),
         (r#"{"event":"a"}"#, "missing field `data`"),
         (r#"{"event":"a","data":1,"tenant":"globex"}"#, "for tenant globex"),
         ("{\"event\":\"a\",\"data\":1}\r{}", "CR alone"),
-        (r#"[{"event":"a","data":1}]"#, "not an array"),
+        (r#"[{"event":"a","data":1}]"#, "expected a JSON object"),
     ];
     user.save("events", format!("{PING}\n{}", bad.map(|(line, _)| line).join("\n")));
     let errors = user.fails("events import events");

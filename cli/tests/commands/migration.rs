@@ -124,3 +124,40 @@ fn an_import_that_cannot_print_its_secrets_stops_and_fails() {
     has(String::from_utf8(output.stderr).unwrap(), "the import stopped: standard output was closed");
     assert!(user.items("webhooks list").len() <= 2);
 }
+
+#[test]
+fn an_array_and_a_tables_export_give_what_json_lines_do() {
+    let (server, receiver) = (Server::start(), Mock::accepting());
+    let (user, url) = (server.user(), &receiver.url);
+    let webhooks = [
+        json!({ "tenant": 7, "id": "a.1", "url": url, "events": ["a.*", "Invoice Paid"], "active": false, "name": "x, \"y\"; é" }),
+        json!({ "tenant": 7, "id": "007", "url": url, "timeoutSeconds": 5, "filter": { "/n": 2 }, "secret": WHSEC }),
+    ];
+    user.pipe(lines(&webhooks), "webhooks import -").ok();
+    let expected = user.ok("webhooks export");
+
+    let postgres = format!(
+        "tenant,id,url,events,active,name,timeout_seconds,filter,secret,created_at\n\
+         7,a.1,{url},\"{{a.*,\"\"Invoice Paid\"\"}}\",f,\"x, \"\"y\"\"; é\",NULL,,,2027-01-01\n\
+         7,007,{url},,,,5,\"{{\"\"/n\"\": 2}}\",{WHSEC},\n"
+    );
+    let spreadsheet = format!(
+        "Tenant;ID;URL;Events;Active;Name;Timeout Seconds;Filter;\n;;;\n\
+         7;a.1;{url};a.*, Invoice Paid;FALSE;\"x, \"\"y\"\"; é\"\n7;007;{url};;;;5.0;\"{{\"\"/n\"\": 2}}\";\n"
+    );
+    let arrays = [json!(webhooks).to_string(), format!("{:#}", json!(webhooks))];
+    for file in [&postgres, &spreadsheet].into_iter().chain(&arrays).flat_map(|text| windows_forms(text)) {
+        user.save("webhooks", file);
+        has(user.run("webhooks import webhooks").stderr, "Created 0 webhooks and replaced 2.");
+        assert_eq!(user.ok("webhooks export"), expected);
+    }
+    for (file, cause) in [
+        (format!("url,endpoint\n{url},x"), "\"endpoint\" is no field"),
+        (format!("url,active\n{url},t\n{url},maybe"), "line 3: active"),
+        (format!("url,events\n{url},a,b"), "line 2: cell 3"),
+        (format!("[\n{{\"url\": \"{url}\"}},\n{{}}]"), "line 3: url"),
+    ] {
+        user.save("webhooks", file);
+        has(user.fails("webhooks import webhooks"), cause);
+    }
+}

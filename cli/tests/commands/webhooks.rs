@@ -190,3 +190,29 @@ fn lists_are_paged() {
     assert_eq!(first["items"].as_array().unwrap(), &all[..110]);
     assert_eq!(user.items(&format!("webhooks deliveries --before {}", text(&first["next"]))), &all[110..]);
 }
+
+#[test]
+fn a_receivers_settings_have_flags_and_an_update_keeps_the_parts_that_it_does_not_name() {
+    let (server, receiver) = (Server::start_with("--default-profile cloudevents"), Mock::accepting());
+    let (user, url) = (server.user(), &receiver.url);
+    user.save("body.json", r#"{"order.*": "Paid {data.total}"}"#);
+    let oauth2 = format!("--oauth2-token-url {url} --oauth2-client-id id --oauth2-client-secret -");
+    let rest = "--body @body.json --content-type text/plain --success-statuses 2xx,302 --channels eu --metadata a=b=c";
+    user.pipe("secret\n", &format!("webhooks register --id h --url {url} {oauth2} {rest}")).ok();
+    let shown = user.json("webhooks update --oauth2-scope read");
+    assert_eq!(
+        shown["oauth2"],
+        json!({ "tokenUrl": url, "clientId": "id", "clientSecret": "****", "scope": "read" })
+    );
+    let others = ["profile", "successStatuses", "channels", "metadata"].map(|field| &shown[field]);
+    assert_eq!(json!(others), json!(["cloudevents", ["2xx", "302"], ["eu"], { "a": "b=c" }]));
+    assert_eq!(user.ok(r#"webhooks preview h --event order.paid --data {"total":2.50}"#), "Paid 2.50\n");
+
+    user.ok("webhooks update --reset oauth2");
+    user.ok(r#"events publish order.paid --data {"total":1}"#);
+    user.ok(r#"events publish order.paid --data {"total":2} --channels eu"#);
+    receiver.request(1).save(&user);
+    assert_eq!(user.read("body"), "Paid 2");
+    has(user.fails("webhooks update --trust body.json"), "tls.trust");
+    has(user.fails("webhooks aws-policies arn:aws:sqs:us-east-1:111122223333:orders"), "--aws-destinations");
+}

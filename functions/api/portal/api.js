@@ -6,6 +6,9 @@ import { parseKeeping } from "./json.js";
 
 /** Where answers hold users' own JSON. */
 const EXACT = ["data", "events.data", "filter", "items.filter", "items.example", "items.schema"];
+/** Other answers have a `body` too, which is not the customer's. */
+const EXACT_IN_WEBHOOKS = [...EXACT, "body", "items.body"];
+const OF_WEBHOOKS = /^tenants\/[^/]+\/webhooks(\/[^/]+)?(\?|$)/;
 const TIMEOUT_MS = 35_000;
 
 export const session = {
@@ -86,7 +89,7 @@ async function send(method, path, body) {
       );
     });
   if (ok) unanswered.delete(request);
-  if (ok) return text && parseKeeping(text, EXACT);
+  if (ok) return text && parseKeeping(text, OF_WEBHOOKS.test(path) ? EXACT_IN_WEBHOOKS : EXACT);
   const error = problem(status, text);
   if (status === 401 && session.me && credential === session.credential) session.onRefused(error);
   throw error;

@@ -55,6 +55,13 @@ export function objectOf(members) {
 }
 
 /**
+ * The reverse of `objectOf`. `null` has no members.
+ * @param {string} text
+ * @returns {Record<string, string>}
+ */
+export const membersOf = (text) => parseKeeping(text, Object.keys(JSON.parse(text) ?? {})) ?? {};
+
+/**
  * Indents JSON. Only the space between tokens changes.
  * @param {string} text
  */

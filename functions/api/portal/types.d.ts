@@ -9,6 +9,7 @@ export interface Me {
   tenantName?: string;
   scopes: string[];
   readOnly: boolean;
+  awsDestinations: boolean;
 }
 
 export interface List<Item> {
@@ -23,7 +24,8 @@ export interface Tenant {
 
 export interface Webhook {
   id: string;
-  url: string;
+  url: string | null;
+  aws: { target: string; roleArn: string } | null;
   name: string | null;
   state: "healthy" | "failing" | "paused" | "inactive" | "disabled";
   waiting: number;
@@ -45,6 +47,19 @@ export interface Webhook {
   rateLimit: number | null;
   maxConcurrency: number | null;
   filter: JsonText;
+  channels: string[];
+  body: JsonText;
+  contentType: string;
+  successStatuses: string[];
+  oauth2: {
+    tokenUrl: string;
+    clientId: string;
+    clientSecret: string;
+    scope?: string;
+    audience?: string;
+  } | null;
+  tls: { clientCertificate?: string; clientKey?: string; trust?: string } | null;
+  metadata: Record<string, string>;
   disableAfterSeconds: number | null;
   createdAt: string;
 }
@@ -79,6 +94,7 @@ export interface Attempt {
   statusCode?: number;
   responseBody?: string;
   error?: string;
+  errorCode?: string;
   durationMs: number;
   requestHeaders?: Record<string, string>;
 }

@@ -37,7 +37,9 @@ pub fn router(app: Arc<App>) -> Router {
         let gate = Gate { app: app.clone(), validators: validators.clone(), access };
         let methods =
             methods.route_layer(from_fn_with_state(gate.clone(), idempotency::once)).with_state(gate);
-        router = router.route(paths.paths.keys().next().expect("a route has a path"), methods);
+        // An event's name can hold `/`, and API Gateway decodes `%2F` before the router sees it.
+        let path = paths.paths.keys().next().expect("a route has a path").replace("{event}", "{*event}");
+        router = router.route(&path, methods);
     }
     let refusal =
         |status, code, detail| move || async move { Problem::from(Error::refused(status, code, detail)) };

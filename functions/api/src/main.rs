@@ -8,7 +8,7 @@ use lambda_http::{Request, RequestExt, service_fn};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
-    let app = Setup::start().await?.with_keys()?.with_admin_key()?.app()?;
+    let app = Setup::start().await?.with_keys()?.with_admin_key()?.with_customer_aws().app()?;
     let router = hookwell_api::router(app);
     lambda_http::run(service_fn(|mut request: Request| {
         let router = router.clone();

@@ -70,7 +70,7 @@ fn path_schema(name: &str) -> Value {
     match name {
         "seq" => json!({ "type": "integer", "minimum": 1 }),
         "tenant" => json!({ "type": "string", "pattern": "^([A-Za-z0-9][A-Za-z0-9._:-]{0,127}|_ops)$" }),
-        "event" => json!({ "type": "string", "pattern": "^[A-Za-z0-9_.:-]{1,128}$" }),
-        _ => json!({ "type": "string", "pattern": "^[A-Za-z0-9_-]{1,64}$" }),
+        "event" => json!({ "type": "string", "pattern": "^[A-Za-z0-9_.:/ -]{1,128}$" }),
+        _ => json!({ "type": "string", "pattern": "^[A-Za-z0-9._-]{1,64}$" }),
     }
 }

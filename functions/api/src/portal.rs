@@ -18,9 +18,13 @@ macro_rules! embed {
 const ASSETS: &[(&str, &str)] = embed![
     "api.js",
     "forms/actions.js",
+    "forms/advanced.js",
+    "forms/credentials.js",
     "forms/event-picker.js",
     "forms/outage.js",
+    "forms/receiver.js",
     "forms/secret.js",
+    "forms/templates.js",
     "forms/webhook.js",
     "jobs.js",
     "json.js",

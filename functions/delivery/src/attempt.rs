@@ -7,7 +7,7 @@ use bytes::Bytes;
 use hookwell_shared::domain::decide::{self, Conditions};
 use hookwell_shared::domain::delivery::{Attempt, Delivery, Ending};
 use hookwell_shared::domain::health::Failed;
-use hookwell_shared::domain::profile::{Facts, Profile, Rendered};
+use hookwell_shared::domain::profile::{BodyTooLarge, Facts, Profile, Rendered};
 use hookwell_shared::domain::retry::FailedAttempt;
 use hookwell_shared::domain::secret::Secrets;
 use hookwell_shared::store::deliveries::{self, By, Updated};
@@ -35,6 +35,9 @@ pub struct Claimed {
     payload: Bytes,
     room: Permit,
 }
+
+/// A signed request, unless its body could not be made.
+pub type Message = Result<Rendered, BodyTooLarge>;
 
 pub struct Sent {
     at: Timestamp,
@@ -77,7 +80,7 @@ impl Claimed {
     }
 
     /// Gives up the payload, which the body now holds.
-    pub fn sign(&mut self, app: &App) -> Result<Rendered> {
+    pub fn sign(&mut self, app: &App) -> Result<Message> {
         let (Case { tenant, delivery, event, .. }, now) = (&self.case, app.now());
         let facts = Facts {
             tenant: &tenant.id,
@@ -91,10 +94,13 @@ impl Claimed {
             attempt: delivery.attempts.len() + 1,
             now,
         };
-        self.profile.render(&facts, &self.secrets.signing_at(now))
+        match self.case.state.webhook.body(&self.profile, &facts) {
+            Ok(body) => self.profile.sign(body, &facts, &self.secrets.signing_at(now)).map(Ok),
+            Err(too_large) => Ok(Err(too_large)),
+        }
     }
 
-    pub async fn send(&self, context: &Context, message: Rendered) -> Result<Sent> {
+    pub async fn send(&self, context: &Context, message: Message) -> Result<Sent> {
         let (app, Self { case, profile, secrets, .. }) = (&*context.app, self);
         let (webhook, at) = (&case.state.webhook, app.now());
         if context.is_stopping() {
@@ -104,15 +110,12 @@ impl Claimed {
         {
             return Err(Error::Contended);
         }
-        let request = Request {
-            webhook,
-            profile,
-            secrets,
-            message,
-            is_test: case.delivery.event.is_test(),
-            clock: &*app.ports.clock,
+        let Case { tenant, delivery, .. } = case;
+        let request = Request { app, tenant, webhook, profile, secrets, delivery, began_at: at };
+        let outcome = match message {
+            Ok(message) => context.destination(webhook).send(&request, message).await?,
+            Err(too_large) => Failure::from(too_large).into(),
         };
-        let outcome = context.destination.send(request).await?;
         let sent = Sent { at, took: app.now().since(at), outcome };
         self.log(app, &sent);
         Ok(sent)
@@ -173,7 +176,8 @@ impl Claimed {
         let (delivery, now) = (&self.case.delivery, *at + *took);
         let refusal = sent.refusal();
         let wait = refusal.retry_after;
-        let may_retry = outcome.failure.is_some() && !refusal.is_gone && !delivery.event.is_test();
+        let could_pass = outcome.failure.as_ref().is_some_and(|it| !matches!(it.stage, Stage::Unsendable));
+        let may_retry = could_pass && !refusal.is_gone && !delivery.event.is_test();
         let next_at = may_retry.then(|| self.next_attempt(app, *at, now, outcome.status, wait)).flatten();
         let first_failure = delivery.attempts.first().map_or(now, Attempt::ended_at);
         let failed = outcome.failure.as_ref().map(|_| Failed {

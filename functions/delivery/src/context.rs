@@ -4,15 +4,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use hookwell_shared::App;
+use hookwell_shared::domain::webhook::Webhook;
 use hookwell_shared::ports::Transport;
 
-use crate::destination::{Destination, Http};
+use crate::destination::{Aws, Destination, Http};
 use crate::room::{Limits, Room};
 use crate::scheduler::Scheduler;
 
 pub struct Context {
     pub app: Arc<App>,
-    pub destination: Box<dyn Destination>,
+    http: Http,
+    aws: Aws,
     pub room: Room,
     pub scheduler: Box<dyn Scheduler>,
     stopping: AtomicBool,
@@ -27,11 +29,16 @@ impl Context {
     ) -> Self {
         Self {
             app,
-            destination: Box::new(Http(transport)),
+            http: Http::new(transport),
+            aws: Aws::default(),
             room: Room::new(limits),
             scheduler,
             stopping: false.into(),
         }
+    }
+
+    pub fn destination(&self, webhook: &Webhook) -> &dyn Destination {
+        if webhook.aws.is_some() { &self.aws } else { &self.http }
     }
 
     pub fn stop(&self) {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use hookwell_delivery::{Limits, Unscheduled, Worker};
-use hookwell_shared::aws::lambda::{self, BoundedEgress, Error, Setup, sqs};
+use hookwell_shared::aws::lambda::{self, Error, Setup, sqs};
+use hookwell_shared::egress::Egress;
 use hookwell_shared::ports::Lane;
 use serde::Deserialize;
 
@@ -20,16 +21,16 @@ enum Event {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
-    let app = Setup::start().await?.with_queue()?.with_keys()?.app()?;
+    let app = Setup::start().await?.with_queue()?.with_keys()?.with_customer_aws().app()?;
     let queues = lambda::queue_urls()?;
-    let egress = Arc::new(BoundedEgress::new(app.settings.address_policy.clone()));
+    let egress = Arc::new(Egress::new(app.settings.address_policy.clone()));
     let defaults = Limits::default();
     let limits =
         Limits { bytes: lambda::memory_bytes()?.map_or(defaults.bytes, |bytes| bytes / 2), ..defaults };
     let worker = Worker::sharing(app.clone(), egress.clone(), limits, Box::new(Unscheduled));
     lambda::run(&app, async |event| match event {
         Event::Queue(batch) => {
-            egress.make_room();
+            lambda::free_descriptors(&egress);
             Some(batch.work(&queues, Lane::Retry, async |messages| worker.handle(messages).await).await)
         }
         Event::Schedule { .. } => {

@@ -70,6 +70,7 @@ struct Need {
 impl Need {
     fn of(state: &WebhookState, payload_bytes: usize) -> Self {
         let webhook = (state.tenant.generation, state.webhook.number);
+        let payload_bytes = state.webhook.request_bytes(payload_bytes);
         Self { webhook, payload_bytes, is_slow: state.health.slow, is_test: false }
     }
 }

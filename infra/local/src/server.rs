@@ -9,9 +9,10 @@ use std::{iter, thread};
 
 use anyhow::{Context, anyhow, bail};
 use hookwell_delivery::{Limits, Worker};
-use hookwell_shared::egress::Egress;
-use hookwell_shared::ports::{Clock, System};
-use hookwell_shared::{App, Settings};
+use hookwell_shared::egress::{AwsEgress, Egress};
+use hookwell_shared::ports::{Clock, CustomerAws, System};
+use hookwell_shared::store::profiles;
+use hookwell_shared::{App, Ports, Settings};
 use hookwell_stream::Streams;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
@@ -37,6 +38,8 @@ pub struct Options {
     pub data_dir: PathBuf,
     /// Without one, the key is read from the data folder, or generated there.
     pub admin_key: Option<String>,
+    /// Whether to look for AWS credentials, and send to customers' queues, topics and buses with them.
+    pub aws_destinations: bool,
     pub settings: Settings,
 }
 
@@ -53,16 +56,20 @@ pub struct Server {
 
 impl Server {
     pub async fn start(options: Options) -> anyhow::Result<Self> {
-        let Options { listen, data_dir, admin_key, settings } = options;
+        let Options { listen, data_dir, admin_key, aws_destinations, settings } = options;
+        let customer_aws = if aws_destinations { Some(customer_aws().await?) } else { None };
         let folder = DataFolder::lock(&data_dir)?;
         let listener = http::bind(listen).with_context(|| format!("cannot listen on {listen}"))?;
         let address = listener.local_addr()?;
         let admin_key = Arc::new(folder.admin_key(admin_key.as_deref())?);
         let (master_key, key_source) = folder.master_key()?;
         let store = Store::open(&folder.store_file(), Arc::new(System))?;
-        let ports = store.ports(master_key, admin_key.clone());
+        let ports = Ports { customer_aws, ..store.ports(master_key, admin_key.clone()) };
         let app = App::new(ports, Settings { sole_process_since: System.now(), ..settings });
         app.check_store().await.map_err(|error| refusal(error, &key_source))?;
+        if let Some(name) = &app.settings.default_profile {
+            profiles::chosen(&app, name).await.map_err(|error| anyhow!("the default {error}"))?;
+        }
 
         // Callers and WebSockets get a fifth each, and requests to receivers two. The rest is for idle
         // connections to receivers, name lookups and the store.
@@ -121,6 +128,12 @@ impl Drop for Server {
         self.tasks.abort_all();
         self.store.close();
     }
+}
+
+async fn customer_aws() -> anyhow::Result<Arc<dyn CustomerAws>> {
+    let egress = AwsEgress::from_environment().await;
+    egress.own_account().await.context("destinations in AWS need credentials and AWS_REGION")?;
+    Ok(Arc::new(egress))
 }
 
 fn refusal(error: hookwell_shared::Error, key_source: &str) -> anyhow::Error {

@@ -22,6 +22,8 @@ export interface NewEvent {
   eventId?: string;
   recipients?: readonly string[];
   tags?: readonly string[];
+  /** A webhook that has channels gets it only if one of them is among these. */
+  channels?: readonly string[];
 }
 
 export interface Published {

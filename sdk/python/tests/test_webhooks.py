@@ -72,3 +72,11 @@ def test_the_receivers_own_mistakes_are_not_taken_for_bad_signatures():
     for secret in (None, "", " ", [], [SECRETS[0], None]):
         with pytest.raises(ValueError, match="secret"):
             webhooks.construct(BODY, HEADERS, secret)
+
+
+def test_fields_are_attributes_too():
+    event = webhooks.construct(BODY, HEADERS, SECRETS, now=NOW)
+    assert event.type == json.loads(BODY)["type"]
+    assert json.loads(json.dumps(event)) == event
+    assert getattr(event.data, "missing", None) is None
+    assert all(getattr(event.data, name) == value for name, value in event["data"].items())

@@ -1,6 +1,8 @@
 //! What callers can ask for. Each action takes who acts, so that an interface only has to translate.
 
+pub mod aws_roles;
 pub mod erase;
+pub mod preview;
 pub mod publish;
 pub mod recover;
 pub mod resend;

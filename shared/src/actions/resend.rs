@@ -14,10 +14,10 @@ use crate::ports::Write;
 use crate::store::deliveries::{self, By};
 use crate::store::resends::{self, MAX_RESENDS};
 use crate::store::table::Contention;
-use crate::store::{Reader, Stored, catalog, log, outbox, webhooks};
+use crate::store::{Stored, catalog, log, outbox, webhooks};
 use crate::{App, Error, Result};
 
-const TEST_EVENT: &str = "webhook.test";
+pub(super) const TEST_EVENT: &str = "webhook.test";
 
 pub async fn find(app: &App, actor: Actor<'_>, id: &str) -> Result<Stored<Delivery>> {
     let missing = || Error::not_found("delivery with this id");
@@ -50,12 +50,7 @@ pub async fn test(
 
     let data = match data {
         Some(data) => data,
-        None => {
-            let listing = catalog::get(&mut Reader::fresh(), app, &[&name]).await?.pop().flatten();
-            let example =
-                listing.map(|listing| listing.read()).transpose()?.and_then(|listed| listed.example);
-            example.map_or(Bytes::from_static(b"{}"), |example| example.get().to_owned().into())
-        }
+        None => catalog::example(app, &name).await?,
     };
     let draft = Draft { name, data, ..Draft::default() }.checked()?;
     let (event, store_event) = log::test_event(app, actor.generation(), &draft).await?;

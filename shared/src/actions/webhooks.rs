@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use super::Actor;
+use super::{Actor, aws_roles};
 use crate::domain::check;
 use crate::domain::ids::Generation;
-use crate::domain::profile::DEFAULT_PROFILE;
 use crate::domain::secret::Secrets;
-use crate::domain::webhook::{Change, Context, Webhook, WebhookFields};
+use crate::domain::webhook::{Change, Context, Webhook, WebhookFields, check_id};
 use crate::ports::Write;
 use crate::store::table::Contention;
 use crate::store::{Stored, health, profiles, tenants, vault, webhooks};
@@ -48,7 +47,7 @@ pub async fn save(
     fields: &WebhookFields,
     mode: Mode,
 ) -> Result<Saved> {
-    webhooks::check_id(id).or_else(|error| if mode == Mode::Patch { Ok(()) } else { Err(error) })?;
+    check_id(id).or_else(|error| if mode == Mode::Patch { Ok(()) } else { Err(error) })?;
     let (mut tenant, mut generated) = (actor.tenant.clone(), None);
     let mut contention = Contention::default();
     loop {
@@ -57,8 +56,11 @@ pub async fn save(
             Mode::Patch => Some(find(app, actor, id).await?),
             Mode::Replace | Mode::DryRun => webhooks::get(app, actor.generation(), id).await?,
         };
-        let Change { mut webhook, secrets, secret_was_generated } =
+        let Change { mut webhook, secrets, secret_was_generated, has_moved } =
             change(app, actor, id, old.as_deref(), fields, mode).await?;
+        if let Some(aws) = webhook.aws.as_ref().filter(|_| has_moved) {
+            Box::pin(aws_roles::check(app, tenant.generation, aws)).await?;
+        }
         if mode == Mode::DryRun {
             webhook.created_at = old.as_ref().map_or(webhook.updated_at, |old| old.created_at);
             return Ok(Saved { generation: tenant.generation, webhook, is_new: old.is_none(), secret: None });
@@ -73,7 +75,9 @@ pub async fn save(
         vault::seal(app, tenant.generation, &mut webhook, &secrets).await?;
         let is_saved = match &old {
             Some(old) => {
-                restart_if_mended(app, tenant.generation, old, &mut webhook).await?;
+                if has_moved || webhook.is_active() && !old.is_active() {
+                    restart(app, tenant.generation, old, &mut webhook).await?;
+                }
                 let also = fence_if_stopped(app, tenant.generation, old, &webhook).await?;
                 webhooks::replace(app, &tenant.reference(), old, &mut webhook, Vec::from_iter(also)).await?
             }
@@ -102,8 +106,7 @@ async fn change(
         Some(chosen) => chosen.as_deref(),
         None => old.filter(|_| mode == Mode::Patch).map(|old| old.profile.as_str()),
     };
-    let profile =
-        profiles::chosen(app, chosen.or(actor.tenant.profile.as_deref()).unwrap_or(DEFAULT_PROFILE)).await?;
+    let profile = profiles::for_tenant(app, actor.tenant, chosen).await?;
     let secrets = match old {
         Some(old) => vault::open(app, actor.generation(), old).await?,
         None => Secrets::default(),
@@ -119,17 +122,10 @@ async fn change(
 }
 
 /// A new URL, or being enabled, voids what earlier attempts have shown, and frees retries that were held.
-async fn restart_if_mended(
-    app: &App,
-    generation: Generation,
-    old: &Webhook,
-    new: &mut Webhook,
-) -> Result<()> {
-    if new.url != old.url || new.is_active() && !old.is_active() {
-        let health = health::get(app, generation, old).await?;
-        new.restarts += 1;
-        new.rounds += u32::from(health::is_down(app, generation, old, &health).await?);
-    }
+async fn restart(app: &App, generation: Generation, old: &Webhook, new: &mut Webhook) -> Result<()> {
+    let health = health::get(app, generation, old).await?;
+    new.restarts += 1;
+    new.rounds += u32::from(health::is_down(app, generation, old, &health).await?);
     Ok(())
 }
 
@@ -155,11 +151,12 @@ pub async fn delete(app: &App, actor: Actor<'_>, id: &str) -> Result<()> {
     Ok(())
 }
 
-/// Returns the webhook and its new secret.
+/// Returns the webhook and its new secret, which is generated unless one is `chosen`.
 pub async fn rotate_secret(
     app: &App,
     actor: Actor<'_>,
     id: &str,
+    chosen: Option<&str>,
     grace_seconds: Option<u64>,
 ) -> Result<(Webhook, String)> {
     let grace = grace_seconds.unwrap_or(DEFAULT_GRACE_SECONDS);
@@ -170,7 +167,8 @@ pub async fn rotate_secret(
         let signature = &profiles::of(app, &old).await?.signature;
         let grace = if signature.separator.is_some() { Duration::from_secs(grace) } else { Duration::ZERO };
         let mut secrets = vault::open(app, actor.generation(), &old).await?;
-        secrets.rotate(signature.generate_secret(app.random().bytes()), app.now(), grace);
+        let new = chosen.map_or_else(|| signature.generate_secret(app.random().bytes()), str::to_owned);
+        secrets.rotate(new, app.now(), grace);
 
         let public_key = signature.public_key(&secrets.signing)?;
         let mut webhook = Webhook { public_key, updated_at: app.now(), ..old.value.clone() };

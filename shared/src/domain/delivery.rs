@@ -24,7 +24,7 @@ pub enum Status {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ErrorCode {
-    /// The receiver answered, but not with 2xx.
+    /// The receiver answered, but not with a success.
     HttpStatus,
     Redirect,
     Timeout,
@@ -32,6 +32,12 @@ pub enum ErrorCode {
     Connection,
     Tls,
     AddressNotAllowed,
+    /// The OAuth2 token server gave no token.
+    Oauth2,
+    /// AWS refused the role or the message.
+    Aws,
+    /// The body is over the limit of templates, or of its AWS service.
+    BodyTooLarge,
     WebhookDeleted,
     WebhookInactive,
     EventExpired,

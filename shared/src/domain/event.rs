@@ -1,6 +1,7 @@
 //! Events, from the caller's draft to the entry that readers see.
 
 use bytes::Bytes;
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
@@ -14,8 +15,8 @@ use crate::{Error, Result};
 
 pub const MAX_DATA_BYTES: usize = 1 << 20;
 pub const MAX_DATA_DEPTH: usize = 128;
-pub const MAX_NAME_CHARACTERS: usize = 128;
-pub const NAME_PUNCTUATION: &str = "_.:-";
+const MAX_NAME_CHARACTERS: usize = 128;
+const MAX_CHANNELS: usize = 10;
 const MAX_TAGS: usize = 5;
 const MAX_RECIPIENTS: usize = 100;
 const MAX_LABEL_CHARACTERS: usize = 256;
@@ -29,6 +30,7 @@ pub struct Draft {
     pub event_id: Option<String>,
     pub recipients: Option<Vec<String>>,
     pub tags: Vec<String>,
+    pub channels: Vec<String>,
     pub poll_only: bool,
 }
 
@@ -39,6 +41,8 @@ impl Draft {
         check_data("data", &self.data)?;
         self.event_id.as_deref().map(check_id).transpose()?;
         tidy_labels("tags", &mut self.tags, MAX_TAGS)?;
+        self.channels = checked_channels(&self.channels)?;
+        self.channels.sort();
         if let Some(recipients) = &mut self.recipients {
             tidy_labels("recipients", recipients, MAX_RECIPIENTS)?;
         }
@@ -46,22 +50,47 @@ impl Draft {
     }
 
     pub fn event(&self, seq: u64, id: String, created_at: Timestamp, expires_at: Timestamp) -> Event {
-        let Self { name, recipients, tags, poll_only, .. } = self.clone();
+        let Self { name, recipients, tags, channels, poll_only, .. } = self.clone();
         // Not by `seq`: a webhook that matches every other event would get one stripe.
         let stripe = Sha256::digest(&id)[0] % DELIVERY_STRIPES;
-        Event { seq, id, name, created_at, expires_at, recipients, tags, poll_only, stripe }
+        Event { seq, id, name, created_at, expires_at, recipients, tags, channels, poll_only, stripe }
     }
 
     /// Equal for a repeat of the same event.
     pub fn fingerprint(&self) -> String {
         let head =
             serde_json::to_vec(&(&self.name, &self.recipients, &self.tags)).expect("strings serialize");
-        hex::encode(&Sha256::new().chain_update(head).chain_update(&self.data).finalize()[..16])
+        // No channel adds no bytes, so that fingerprints which were stored without them still match.
+        let channels = self.channels.iter().flat_map(|channel| [channel, "\n"]).collect::<String>();
+        hex::encode(
+            &Sha256::new().chain_update(channels).chain_update(head).chain_update(&self.data).finalize()
+                [..16],
+        )
     }
 }
 
+pub fn is_name(name: &str) -> bool {
+    check::is_name(name, MAX_NAME_CHARACTERS, "_.:/- ") && name.trim() == name
+}
+
 pub fn check_name(name: &str) -> Result<()> {
-    check::name("event", name, MAX_NAME_CHARACTERS, NAME_PUNCTUATION)
+    if is_name(name) {
+        return Ok(());
+    }
+    let cure = format!(
+        "use 1 to {MAX_NAME_CHARACTERS} characters of A-Z, a-z, 0-9 and _.:/-, with spaces only inside"
+    );
+    Err(Error::invalid("event", cure))
+}
+
+/// An event's or a webhook's, each once.
+pub fn checked_channels(channels: &[String]) -> Result<Vec<String>> {
+    check::at_most("channels", channels.len(), MAX_CHANNELS)?;
+    let distinct: IndexSet<_> = channels.iter().map(|channel| channel.trim()).collect();
+    distinct
+        .into_iter()
+        .map(|channel| check_label("channels", channel).map(|()| channel.to_owned()))
+        .collect()
 }
 
 pub fn check_id(id: &str) -> Result<()> {
@@ -101,7 +130,7 @@ fn tidy_labels(field: &str, labels: &mut Vec<String>, max: usize) -> Result<()> 
 }
 
 /// Of valid JSON. serde_json sets no limit on a raw value.
-fn depth(json: &[u8]) -> usize {
+pub fn depth(json: &[u8]) -> usize {
     let (mut depth, mut deepest) = (0usize, 0);
     let mut bytes = json.iter();
     while let Some(byte) = bytes.next() {
@@ -137,6 +166,8 @@ pub struct Event {
     pub recipients: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub tags: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub channels: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub poll_only: bool,
     /// Of its first deliveries. Events of format 1 have none, so theirs stay in the first.

@@ -1,6 +1,6 @@
 //! Payload filters: `{JSON pointer: value or [values]}`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -8,6 +8,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::check;
+use super::payload::{self, Members};
 use crate::{Error, Result};
 
 const MAX_POINTERS: usize = 20;
@@ -45,11 +46,13 @@ impl Filter {
         Ok(())
     }
 
-    pub fn matches(&self, document: &mut Document) -> bool {
+    pub fn matches(&self, payload: &mut Values) -> bool {
         self.0.iter().all(|(pointer, wanted)| {
-            document
-                .find(pointer)
-                .is_some_and(|found| choices(wanted).iter().any(|choice| equal(choice, &found)))
+            let steps = pointer.split('/').skip(1);
+            let found = steps
+                .fold(&mut *payload, |values, step| values.at(step.replace("~1", "/").replace("~0", "~")));
+            let found = found.scalars();
+            choices(wanted).iter().filter_map(Scalar::of).any(|choice| found.contains(&choice))
         })
     }
 }
@@ -58,59 +61,97 @@ fn choices(wanted: &Value) -> &[Value] {
     wanted.as_array().map_or(std::slice::from_ref(wanted), Vec::as_slice)
 }
 
-/// A payload that is parsed only along the pointers asked for, and each part once however many filters
-/// ask. So a number or escape which `Value` cannot hold spoils nothing elsewhere.
-pub struct Document<'a> {
-    root: &'a str,
-    /// The members of each object or array, by where it starts.
-    members: HashMap<usize, Members<'a>>,
+/// All the values that one pointer leads to: more than one where it has gone through an array. Each part of
+/// a payload is parsed once, however many filters ask.
+#[derive(Default)]
+pub struct Values<'a> {
+    found: Vec<&'a str>,
+    /// The elements of those that are arrays, once parsed.
+    arrays: Option<Vec<Vec<&'a RawValue>>>,
+    /// The fields of those that are objects and of the objects in those that are arrays, once parsed.
+    fields: Option<HashMap<String, Vec<&'a str>>>,
+    scalars: Option<HashSet<Scalar>>,
+    below: HashMap<String, Values<'a>>,
 }
 
-impl<'a> Document<'a> {
-    pub fn new(data: &'a [u8]) -> Self {
-        Self { root: str::from_utf8(data).unwrap_or_default(), members: HashMap::new() }
+impl<'a> Values<'a> {
+    pub fn of_payload(data: &'a [u8]) -> Self {
+        Self { found: vec![str::from_utf8(data).unwrap_or_default()], ..Self::default() }
     }
 
-    /// `None` for anything that no filter could hold.
-    fn find(&mut self, pointer: &str) -> Option<Value> {
-        let mut json = self.root;
-        for step in pointer.split('/').skip(1) {
-            let members = self.members.entry(json.as_ptr().addr()).or_insert_with(|| Members::of(json));
-            json = members.get(step)?.get();
+    fn at(&mut self, step: String) -> &mut Self {
+        let mut found = Vec::new();
+        if !self.below.contains_key(&step) {
+            found = self.fields().remove(&step).unwrap_or_default();
+            if let Some(index) = payload::index(&step) {
+                found.extend(
+                    self.arrays().iter().filter_map(|items| items.get(index).copied().map(RawValue::get)),
+                );
+            }
         }
+        self.below.entry(step).or_insert_with(|| Self { found, ..Self::default() })
+    }
+
+    fn arrays(&mut self) -> &[Vec<&'a RawValue>] {
+        let arrays = self.found.iter().filter(|json| json.starts_with('['));
+        self.arrays.get_or_insert_with(|| arrays.filter_map(|json| serde_json::from_str(json).ok()).collect())
+    }
+
+    /// The values, with the elements of each array among them.
+    fn with_elements(&mut self) -> Vec<&'a str> {
+        let mut all = self.found.clone();
+        all.extend(self.arrays().iter().flatten().copied().map(RawValue::get));
+        all
+    }
+
+    fn fields(&mut self) -> &mut HashMap<String, Vec<&'a str>> {
+        let unparsed = if self.fields.is_none() { self.with_elements() } else { Vec::new() };
+        let fields = self.fields.get_or_insert_default();
+        for json in unparsed.into_iter().filter(|json| json.starts_with('{')) {
+            if let Members::Object(members) = Members::of(json) {
+                members
+                    .into_iter()
+                    .for_each(|(name, value)| fields.entry(name).or_default().push(value.get()));
+            }
+        }
+        fields
+    }
+
+    fn scalars(&mut self) -> &HashSet<Scalar> {
+        let unparsed = if self.scalars.is_none() { self.with_elements() } else { Vec::new() };
         // An escape makes six bytes of one.
-        let could_match = json.len() <= 6 * MAX_BYTES && !json.starts_with(['[', '{']);
-        could_match.then(|| serde_json::from_str(json).ok())?
-    }
-}
-
-enum Members<'a> {
-    Array(Vec<&'a RawValue>),
-    Object(HashMap<String, &'a RawValue>),
-}
-
-impl<'a> Members<'a> {
-    fn of(json: &'a str) -> Self {
-        serde_json::from_str(json)
-            .map_or_else(|_| Self::Object(serde_json::from_str(json).unwrap_or_default()), Self::Array)
-    }
-
-    fn get(&self, step: &str) -> Option<&'a RawValue> {
-        match self {
-            // In a pointer, `01` and `+1` are not indices.
-            Self::Array(items) => items.get(step.parse().ok().filter(|at: &usize| at.to_string() == step)?),
-            Self::Object(fields) => fields.get(&step.replace("~1", "/").replace("~0", "~")),
-        }
-        .copied()
+        let could_match = |json: &&str| json.len() <= 6 * MAX_BYTES && !payload::is_container(json);
+        let parse = |json| Scalar::of(&serde_json::from_str(json).ok()?);
+        self.scalars
+            .get_or_insert_with(|| unparsed.into_iter().filter(could_match).filter_map(parse).collect())
     }
 }
 
 /// `2.50` is `2.5` and `1.0` is `1`, but whole numbers are compared to the last digit.
-fn equal(one: &Value, other: &Value) -> bool {
-    match (one, other) {
-        (Value::Number(one), Value::Number(other)) if one.is_f64() || other.is_f64() => {
-            one.as_f64() == other.as_f64()
-        }
-        _ => one == other,
+#[derive(PartialEq, Eq, Hash)]
+enum Scalar {
+    Null,
+    Boolean(bool),
+    Whole(i128),
+    /// The bits of a float.
+    Other(u64),
+    Text(String),
+}
+
+impl Scalar {
+    fn of(value: &Value) -> Option<Self> {
+        Some(match value {
+            Value::Null => Self::Null,
+            Value::Bool(boolean) => Self::Boolean(*boolean),
+            Value::String(text) => Self::Text(text.clone()),
+            Value::Number(number) => match (number.as_i128(), number.as_f64()?) {
+                (Some(whole), _) => Self::Whole(whole),
+                (None, float) if float.fract() == 0.0 && float.abs() <= u64::MAX as f64 => {
+                    Self::Whole(float as i128)
+                }
+                (None, float) => Self::Other(float.to_bits()),
+            },
+            Value::Array(_) | Value::Object(_) => return None,
+        })
     }
 }

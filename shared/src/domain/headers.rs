@@ -12,13 +12,16 @@ const MAX_NAME_CHARACTERS: usize = 128;
 /// Common servers refuse more, and fan-out reads all of a tenant's webhooks for each batch.
 const MAX_TOTAL_BYTES: usize = 8192;
 
+pub const AUTHORIZATION: &str = "Authorization";
+pub const CONTENT_TYPE: &str = "Content-Type";
+pub const USER_AGENT: &str = "User-Agent";
+pub const OWN_USER_AGENT: &str = concat!("Hookwell/", env!("CARGO_PKG_VERSION"));
 pub const TEST_HEADER: &str = "Hookwell-Test";
 
-const RESERVED: [&str; 14] = [
+const RESERVED: [&str; 13] = [
     "connection",
     "content-encoding",
     "content-length",
-    "content-type",
     "expect",
     "hookwell-test",
     "host",
@@ -40,6 +43,9 @@ pub fn check<'a>(headers: impl ExactSizeIterator<Item = (&'a str, &'a str)>) -> 
         else {
             return refuse("not a header name; use letters, digits and `-`");
         };
+        if parsed == http::header::CONTENT_TYPE {
+            return refuse("leave it out, and set `contentType`");
+        }
         if RESERVED.contains(&parsed.as_str()) {
             return refuse("Hookwell sets this header itself; leave it out");
         }

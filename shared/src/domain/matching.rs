@@ -17,11 +17,14 @@ pub struct Matching {
     pub patterns: Vec<Pattern>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub filter: Filter,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub channels: Vec<String>,
 }
 
 impl Matching {
     pub fn differs_from(&self, other: &Self) -> bool {
-        (self.active, &self.patterns, &self.filter) != (other.active, &other.patterns, &other.filter)
+        (self.active, &self.patterns, &self.filter, &self.channels)
+            != (other.active, &other.patterns, &other.filter, &other.channels)
     }
 
     pub fn had_begun_at(&self, seq: u64) -> bool {
@@ -30,6 +33,8 @@ impl Matching {
 
     /// All of matching but `active` and the filter, which needs the payload.
     pub fn subscribes_to(&self, event: &Event) -> bool {
-        !event.poll_only && self.patterns.iter().any(|pattern| pattern.matches(&event.name))
+        let shares_channel =
+            self.channels.is_empty() || self.channels.iter().any(|it| event.channels.contains(it));
+        !event.poll_only && shares_channel && self.patterns.iter().any(|pattern| pattern.matches(&event.name))
     }
 }

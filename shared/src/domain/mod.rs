@@ -1,8 +1,10 @@
 //! Hookwell's rules and records. Nothing here does I/O, reads a clock or draws a random number.
 
 pub mod address;
+pub mod aws;
 pub mod backlog;
 pub mod check;
+pub mod content_type;
 pub mod credential;
 pub mod decide;
 pub mod delivery;
@@ -15,13 +17,19 @@ pub mod ids;
 pub mod job;
 pub mod lease;
 pub mod matching;
+pub mod metadata;
 pub mod notice;
+pub mod oauth2;
 pub mod pattern;
+pub mod payload;
 pub mod profile;
 pub mod retry;
+pub mod retry_after;
 pub mod runner;
 pub mod secret;
+pub mod statuses;
 pub mod target;
 pub mod task;
 pub mod tenant;
+pub mod tls;
 pub mod webhook;

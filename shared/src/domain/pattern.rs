@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::check;
-use super::event::{MAX_NAME_CHARACTERS, NAME_PUNCTUATION};
+use super::event;
 use crate::Result;
 
 pub const MAX_PATTERNS: usize = 200;
+/// They all read as `.`.
+const SEPARATORS: [char; 3] = ['.', ':', '/'];
 
 /// Kept as it was written; compared in its canonical form.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -18,8 +19,8 @@ impl TryFrom<String> for Pattern {
 
     fn try_from(text: String) -> Result<Self, String> {
         let text = text.trim();
-        let name = text.strip_suffix(".*").or(text.strip_suffix(":*")).unwrap_or(text);
-        if text == "*" || check::is_name(name, MAX_NAME_CHARACTERS, NAME_PUNCTUATION) {
+        let name = text.strip_suffix('*').and_then(|family| family.strip_suffix(SEPARATORS)).unwrap_or(text);
+        if text == "*" || event::is_name(name) {
             return Ok(Self(text.to_owned()));
         }
         Err(format!("{text:?} is not a pattern; use an event's name, `*` or `family.*`"))
@@ -35,6 +36,15 @@ impl Pattern {
             }
             None => same(&self.0, event),
         }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Of those that match one event, a name is the highest, then the longest family, then `*`.
+    pub fn specificity(&self) -> (bool, usize) {
+        (!self.0.ends_with('*'), self.0.len())
     }
 
     /// Whether this matches all that `other` does.
@@ -57,5 +67,5 @@ fn same(one: &str, other: &str) -> bool {
 }
 
 fn fold(c: char) -> char {
-    if c == ':' { '.' } else { c.to_ascii_lowercase() }
+    if SEPARATORS.contains(&c) { '.' } else { c.to_ascii_lowercase() }
 }

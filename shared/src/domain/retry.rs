@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use jiff::fmt::rfc2822::DateTimeParser;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::check;
+use super::statuses::Statuses;
 use crate::time::Timestamp;
 use crate::{Error, Result};
 
@@ -14,7 +14,6 @@ pub const MAX_DELAYS: usize = 50;
 const MAX_DELAY_SECONDS: u32 = 30 * 86_400;
 /// Keeps a delivery's attempt log within one table item.
 const MAX_ATTEMPTS: usize = 100;
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(86_400);
 const JITTER: f64 = 0.1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -30,7 +29,8 @@ pub struct RetryPolicy {
     pub deadline_seconds: Option<u32>,
     /// The statuses that are retried, like `429` or `5xx`; all if left out. No answer is always retried.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub statuses: Option<Vec<String>>,
+    #[schema(value_type = Option<Vec<String>>)]
+    pub statuses: Option<Statuses>,
 }
 
 /// A failed attempt, as far as the schedule cares.
@@ -89,8 +89,7 @@ impl RetryPolicy {
     }
 
     fn retries(&self, status: u16) -> bool {
-        let (exact, class) = (status.to_string(), format!("{}xx", status / 100));
-        self.statuses.as_ref().is_none_or(|statuses| statuses.contains(&exact) || statuses.contains(&class))
+        self.statuses.as_ref().is_none_or(|statuses| statuses.contains(status))
     }
 
     pub fn check(&self) -> Result<()> {
@@ -110,32 +109,11 @@ impl RetryPolicy {
                 return Err(Error::invalid("retry.deadlineSeconds", problem));
             }
         }
-        let statuses = self.statuses.as_deref().unwrap_or_default();
-        check::at_most("retry.statuses", statuses.len(), 100)?;
-        let is_status = |text: &str| {
-            matches!(text.as_bytes(), [b'3'..=b'5', b'x', b'x'] | [b'3'..=b'5', b'0'..=b'9', b'0'..=b'9'])
-        };
-        match statuses.iter().find(|text| !is_status(text)) {
-            Some(text) => {
-                Err(Error::invalid("retry.statuses", format!("{text:?} is not like \"429\" or \"5xx\"")))
-            }
-            None => Ok(()),
-        }
+        self.statuses.as_ref().map_or(Ok(()), Statuses::check_retried)
     }
 }
 
 pub fn check_delays(delays: &[u32]) -> Result<()> {
     check::at_most("retry.delaysSeconds", delays.len(), MAX_DELAYS)?;
     delays.iter().try_for_each(|delay| check::within("retry.delaysSeconds", *delay, 0..=MAX_DELAY_SECONDS))
-}
-
-/// Reads a `Retry-After` header: seconds or a date. Anything else is ignored.
-pub fn parse_retry_after(value: &str, now: Timestamp) -> Option<Duration> {
-    let value = value.trim();
-    let wait = if !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit()) {
-        Duration::from_secs(value.parse().unwrap_or(u64::MAX))
-    } else {
-        Timestamp::from(DateTimeParser::new().relaxed_weekday(true).parse_timestamp(value).ok()?).since(now)
-    };
-    Some(wait.min(MAX_RETRY_AFTER))
 }

@@ -34,6 +34,15 @@ pub struct Secrets {
     /// The `Authorization` value that the URL's `user:password@` stands for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub login: Option<String>,
+    /// The path and query of a URL that is itself a credential.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub path: Option<String>,
+    /// For OAuth2.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub client_secret: Option<String>,
+    /// For TLS.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub client_key: Option<String>,
 }
 
 impl Secrets {
@@ -41,9 +50,9 @@ impl Secrets {
     pub fn rotate(&mut self, new: String, now: Timestamp, grace: Duration) {
         let end = now + grace;
         self.retiring.insert(0, (std::mem::replace(&mut self.signing, new), end));
-        self.retiring.retain_mut(|(_, until)| {
+        self.retiring.retain_mut(|(secret, until)| {
             *until = end.min(*until);
-            *until > now
+            *until > now && *secret != self.signing
         });
         self.retiring.truncate(MAX_RETIRING);
     }
@@ -62,16 +71,23 @@ impl Secrets {
         Some(if password.is_empty() { user } else { password }.to_owned())
     }
 
-    /// Masks secrets that a receiver has echoed, since its answer is stored in clear.
-    pub fn redact(&self, text: &str) -> String {
+    /// Masks secrets that a server has echoed, since its answer is stored in clear. `authorization` is what
+    /// the request had in that header.
+    pub fn redact(&self, text: &str, authorization: Option<&str>) -> String {
         // Masking a value as short as `1` would only garble the text.
         const SHORTEST: usize = 6;
-        let values = self.headers.values().chain(&self.login);
+        const SHORTEST_IN_PATH: usize = 16;
+        let values = self.headers.values().chain(&self.login).map(String::as_str).chain(authorization);
         let without_scheme = values.clone().filter_map(|value| Some(value.split_once(' ')?.1));
+        let in_path = self.path.iter().flat_map(|path| path.split(['/', '?', '&', '=']));
         let password = self.password();
         let signing = self.retiring.iter().map(|(secret, _)| secret).chain([&self.signing]);
-        (values.chain(signing).chain(&password).map(String::as_str).chain(without_scheme))
-            .filter(|secret| secret.len() >= SHORTEST)
-            .fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+        let whole = signing.chain(&password).chain(&self.client_secret).chain(&self.path).map(String::as_str);
+        (values
+            .chain(whole)
+            .chain(without_scheme)
+            .chain(in_path.filter(|part| part.len() >= SHORTEST_IN_PATH)))
+        .filter(|secret| secret.len() >= SHORTEST)
+        .fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
     }
 }

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use percent_encoding::percent_decode_str;
-use url::{Host, Url};
+use url::{Host, Position, Url};
 
 use super::address::{AddressPolicy, Reach};
 use super::check;
@@ -29,19 +29,19 @@ pub enum Login {
 }
 
 impl Target {
-    pub fn parse(text: &str, policy: &AddressPolicy) -> Result<Self> {
+    pub fn parse(field: &str, text: &str, policy: &AddressPolicy) -> Result<Self> {
         let text = text.trim();
-        check::label("url", text, 1..=MAX_URL_CHARACTERS)?;
-        check_login_is_escaped(text)?;
+        check::label(field, text, 1..=MAX_URL_CHARACTERS)?;
+        check_login_is_escaped(field, text)?;
         let mut url = Url::parse(text).map_err(|error| {
-            Error::invalid("url", format!("{error}; write it like https://example.com/hooks"))
+            Error::invalid(field, format!("{error}; write it like https://example.com/hooks"))
         })?;
         if !matches!(url.scheme(), "http" | "https") {
-            return Err(Error::invalid("url", "start it with https://"));
+            return Err(Error::invalid(field, "start it with https://"));
         }
-        check_sendable(text)?;
+        check_sendable(field, text)?;
         check_host(&url, policy)
-            .map_err(|reason| Error::refused(400, "url_not_allowed", format!("url: {reason}")))?;
+            .map_err(|reason| Error::refused(400, "url_not_allowed", format!("{field}: {reason}")))?;
 
         if url.username().is_empty() && url.password().is_none() {
             return Ok(Self { shown: text.to_owned(), login: Login::None });
@@ -63,17 +63,37 @@ impl Target {
     }
 }
 
-/// The URL to connect to, from the one that is shown.
-pub fn request_url(shown: &str) -> Result<Url> {
-    let mut url =
-        Url::parse(shown).map_err(|error| Error::Unreadable(format!("a webhook's URL: {error}")))?;
+/// The URL to connect to, from the one that is shown and what `hide_path` took out of it.
+pub fn request_url(shown: &str, hidden_path: Option<&str>) -> Result<Url> {
+    let mut url = parse_stored(shown)?;
     url.set_password(None).and(url.set_username("")).expect("an http URL has a host");
-    Ok(url)
+    match hidden_path {
+        Some(path) => parse_stored(&format!("{}{path}", &url[..Position::BeforePath])),
+        None => Ok(url),
+    }
 }
 
+/// For a URL that is a credential: the URL to show, and its path with its query.
+pub fn hide_path(shown: &str) -> Result<(String, String)> {
+    let url = parse_stored(shown)?;
+    Ok((
+        format!("{}/{MASK}", &url[..Position::BeforePath]),
+        url[Position::BeforePath..Position::AfterQuery].to_owned(),
+    ))
+}
+
+pub fn has_hidden_path(shown: &str) -> bool {
+    Url::parse(shown).is_ok_and(|url| url.path().strip_prefix('/') == Some(MASK))
+}
+
+fn parse_stored(text: &str) -> Result<Url> {
+    Url::parse(text).map_err(|error| Error::Unreadable(format!("a webhook's URL: {error}")))
+}
+
+/// An ARN is an origin of its own.
 pub fn same_origin(one: &str, other: &str) -> bool {
     let origin = |text| Url::parse(text).map(|url| url.origin());
-    origin(one) == origin(other)
+    one == other || origin(one) == origin(other)
 }
 
 /// Whether a stored password may stand for the mask in `other`.
@@ -104,7 +124,7 @@ pub fn refusal(host: &str, reason: &str) -> String {
 
 /// A `#`, `?`, `/` or `\` in a login ends the host early. The user name would be taken for the host, and the
 /// password stored and shown as a port and a path.
-fn check_login_is_escaped(text: &str) -> Result<()> {
+fn check_login_is_escaped(field: &str, text: &str) -> Result<()> {
     let after_scheme = text.split_once(':').map_or(text, |(_, rest)| rest).trim_start_matches(['/', '\\']);
     let (authority, rest) =
         after_scheme.split_at(after_scheme.find(['#', '?', '/', '\\']).unwrap_or(after_scheme.len()));
@@ -117,7 +137,7 @@ fn check_login_is_escaped(text: &str) -> Result<()> {
     let has_bad_port = port.is_some_and(|port| port.parse::<u16>().is_err());
     if !looks_like_host && authority != host || has_bad_port || rest.starts_with('#') {
         return Err(Error::invalid(
-            "url",
+            field,
             "its user name or password must be escaped: write `#` as %23, `?` as %3F, `/` as %2F and `\\` as %5C. \
              If it has no login, write `@` as %40",
         ));
@@ -126,18 +146,18 @@ fn check_login_is_escaped(text: &str) -> Result<()> {
 }
 
 /// Refuses the few legal URLs that the HTTP client would change unseen.
-fn check_sendable(text: &str) -> Result<()> {
+fn check_sendable(field: &str, text: &str) -> Result<()> {
     let sent = text.split('#').next().unwrap_or_default();
     let (path, query) = sent.split_once('?').unwrap_or((sent, ""));
     let is_dots = |segment| matches!(&*percent_decode_str(segment).decode_utf8_lossy(), "." | "..");
     if path.contains('\\') || path.split('/').any(is_dots) {
         return Err(Error::invalid(
-            "url",
+            field,
             "its path cannot be sent with `.`, `..` or `\\` in it; write the path that they lead to",
         ));
     }
     if query.contains('\'') {
-        return Err(Error::invalid("url", "its query cannot be sent with `'` in it; write that as %27"));
+        return Err(Error::invalid(field, "its query cannot be sent with `'` in it; write that as %27"));
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::check;
 use super::ids::Generation;
+use super::metadata::Metadata;
 use crate::json::is_default;
 use crate::time::Timestamp;
 use crate::{Error, Result};
@@ -35,6 +36,8 @@ pub struct Tenant {
     pub name: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub profile: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub metadata: Metadata,
     /// The log's first `seq` is one above this.
     #[serde(default, skip_serializing_if = "is_default")]
     pub seq_floor: u64,
@@ -53,6 +56,7 @@ impl Tenant {
             first_expiry,
             name: None,
             profile: None,
+            metadata: Metadata::new(),
             seq_floor: 0,
             draining: false,
         }

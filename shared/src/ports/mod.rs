@@ -2,6 +2,7 @@
 //!
 //! AWS implements them in `crate::aws`, the embedded back end in `hookwell-local`.
 
+mod customer_aws;
 mod queue;
 mod system;
 mod table;
@@ -11,6 +12,7 @@ use std::error::Error;
 
 use async_trait::async_trait;
 
+pub use customer_aws::*;
 pub use queue::*;
 pub use system::*;
 pub use table::*;

@@ -6,17 +6,20 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use url::Url;
 
-/// How much of a response is kept.
-pub const RESPONSE_BYTES: usize = 1024;
+use crate::domain::tls::Tls;
 
+#[derive(Clone)]
 pub struct Post {
     pub url: Url,
     pub headers: Vec<(String, String)>,
     /// Header names go out `Like-This` and not `like-this`, for receivers that mind.
     pub capitalized: bool,
     pub body: Bytes,
-    /// For the whole attempt.
+    /// With its real key.
+    pub tls: Option<Tls>,
     pub timeout: Duration,
+    /// The answer's body is worth waiting for until the timeout.
+    pub needs_body: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -24,7 +27,7 @@ pub struct Answer {
     pub status: u16,
     pub retry_after: Option<String>,
     pub location: Option<String>,
-    /// The first `RESPONSE_BYTES`.
+    /// The first 64 KiB.
     pub body: Vec<u8>,
 }
 

@@ -1,6 +1,7 @@
 //! Holding payloads to the catalog's JSON Schemas.
 
 mod metered;
+mod nullable;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -50,7 +51,9 @@ pub struct Schema(Validator<Metered>);
 impl Schema {
     /// `jsonschema` is built without its resolvers, so an outside `$ref` fails here and fetches nothing.
     pub fn compile(schema: &str) -> Result<Self> {
-        let schema: Value = serde_json::from_str(schema).map_err(|error| Error::invalid("schema", error))?;
+        let mut schema: Value =
+            serde_json::from_str(schema).map_err(|error| Error::invalid("schema", error))?;
+        nullable::allow_nulls(&mut schema);
         jsonschema::options_for::<Metered>().build(&schema).map(Self).map_err(|error| {
             let place = error.instance_path();
             Error::invalid(

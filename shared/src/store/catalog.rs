@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -43,6 +44,13 @@ pub async fn get(reader: &mut Reader, app: &App, names: &[&str]) -> Result<Vec<O
     Ok(reader.get_all(app, keys).await?.into_iter().map(|item| item.map(Listing)).collect())
 }
 
+/// The type's example payload, or `{}`.
+pub async fn example(app: &App, name: &str) -> Result<Bytes> {
+    let listing = get(&mut Reader::fresh(), app, &[name]).await?.pop().flatten();
+    let example = listing.map(|listing| listing.read()).transpose()?.and_then(|listed| listed.example);
+    Ok(example.map_or(Bytes::from_static(b"{}"), |example| example.get().to_owned().into()))
+}
+
 /// Returns whether it is new.
 pub async fn put(app: &App, event_type: &EventType) -> Result<bool> {
     let key = layout::event_type(&event_type.name, true);
@@ -81,7 +89,7 @@ pub async fn list(
     let mut range = Range::prefixed(layout::CATALOG, if with_unlisted { "" } else { "listed/" }, limit + 2);
     if let Some(after) = after {
         let is_in_range =
-            check::is_name(after, 140, "_.-/") && (range.from.as_str()..range.to.as_str()).contains(&after);
+            check::is_name(after, 140, "_.-/ ") && (range.from.as_str()..range.to.as_str()).contains(&after);
         range.from = is_in_range.then(|| after.to_owned()).ok_or_else(Error::bad_cursor)?;
     }
     let items = app.ports.table.query(&range).await?;

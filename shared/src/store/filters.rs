@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::log::Logged;
 use super::{decode, format_1, layout};
 use crate::caches::Verdicts;
-use crate::domain::filter::Document;
+use crate::domain::filter::Values;
 use crate::domain::ids::Generation;
 use crate::domain::matching::Matching;
 use crate::domain::webhook::Webhook;
@@ -35,9 +35,9 @@ pub(super) async fn passing<'a>(
 
     let needs_payload = filtered().any(|(webhook, version)| verdict(webhook, version).is_none());
     let data = if needs_payload { logged.payload(app, generation).await? } else { None }.unwrap_or_default();
-    let mut document = Document::new(&data);
+    let mut values = Values::of_payload(&data);
     let passing = candidates.into_iter().filter(|(webhook, version)| {
-        verdict(webhook, version).unwrap_or_else(|| version.filter.matches(&mut document))
+        verdict(webhook, version).unwrap_or_else(|| version.filter.matches(&mut values))
     });
     Ok(passing.map(|(webhook, _)| webhook).collect())
 }
@@ -49,12 +49,12 @@ async fn shared_verdicts(app: &App, generation: Generation, logged: &Logged) -> 
         let range = Range::prefixed(layout::home(generation), layout::WEBHOOKS, WEBHOOKS);
         let items = app.ports.table.query(&range).await?;
         let data = logged.payload(app, generation).await?.unwrap_or_default();
-        let mut document = Document::new(&data);
+        let mut values = Values::of_payload(&data);
         // One that is left out is judged when it asks.
         let current = items.iter().filter(|item| !format_1::is_its_format(item));
         let webhooks = current.filter_map(|item| decode::<Webhook>(item).ok());
         let verdicts =
-            webhooks.map(|it| ((it.number, it.matching.version), it.matching.filter.matches(&mut document)));
+            webhooks.map(|it| ((it.number, it.matching.version), it.matching.filter.matches(&mut values)));
         Ok::<_, Error>(Arc::new(verdicts.collect()))
     };
     app.caches.verdicts.get_or_insert_async(&(generation, logged.event.seq), judge_all).await

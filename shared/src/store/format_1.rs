@@ -68,6 +68,7 @@ impl OldFields {
                 active: self.active,
                 patterns: patterns.collect(),
                 filter,
+                channels: Vec::new(),
             }
         };
         (0..).zip(changes).map(version).collect()

@@ -220,7 +220,7 @@ pub fn resend(generation: Generation, webhook: u32, seq: u64, ordinal: u16) -> K
     Key::new(partition(RESENDS, generation, webhook), format!("{}/{ordinal:04x}", seq_sort(seq)))
 }
 
-/// Holds a webhook's backlog, runner, health and earlier matching.
+/// Holds a webhook's backlog, runner, health, OAuth2 token and earlier matching.
 pub fn workspace(generation: Generation, webhook: u32) -> String {
     partition(WORKSPACE, generation, webhook)
 }
@@ -256,6 +256,10 @@ pub fn runner(generation: Generation, webhook: u32) -> Key {
 
 pub fn health(generation: Generation, webhook: u32) -> Key {
     Key::new(workspace(generation, webhook), "health")
+}
+
+pub fn access_token(generation: Generation, webhook: u32) -> Key {
+    Key::new(workspace(generation, webhook), "oauth2")
 }
 
 pub fn earlier_matching(generation: Generation, webhook: u32, after: u64, version: u32) -> Key {

@@ -8,6 +8,7 @@ use super::{Stored, decode, deliveries, layout, orphans, webhooks};
 use crate::domain::delivery::{Delivery, Status};
 use crate::domain::event::Event;
 use crate::domain::ids::{DELIVERY_STRIPES, DeliveryKey, Generation, WebhookRef};
+use crate::domain::webhook::check_id;
 use crate::{App, Result};
 
 /// A filter that no index serves gives up after this many rows, and answers with a cursor.
@@ -43,7 +44,7 @@ pub async fn tenant_page(
     before: Option<DeliveryKey>,
     limit: usize,
 ) -> Result<Page> {
-    if webhook_id.is_some_and(|id| webhooks::check_id(id).is_err()) {
+    if webhook_id.is_some_and(|id| check_id(id).is_err()) {
         return Ok(Page::default());
     }
     let (living, mut deleted) = unindexed(app, generation, webhook_id).await?;

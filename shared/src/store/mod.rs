@@ -1,5 +1,6 @@
 //! Hookwell's records in the `Table` port. `layout` says where each one lives.
 
+pub mod access_tokens;
 pub mod answers;
 pub mod backlog;
 pub mod catalog;

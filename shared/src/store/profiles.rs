@@ -4,20 +4,23 @@ use std::sync::Arc;
 
 use super::layout;
 use super::table::{self, ALL};
-use crate::domain::profile::Profile;
+use crate::domain::ids::Generation;
+use crate::domain::profile::{DEFAULT_PROFILE, Profile};
+use crate::domain::tenant::{OPS, Tenant};
 use crate::domain::webhook::Webhook;
 use crate::ports::{Condition, Item, Range};
 use crate::{App, Error, Result};
 
+/// A custom profile that is older than a built-in one of its name keeps that name.
 pub async fn get(app: &App, name: &str) -> Result<Option<Arc<Profile>>> {
-    if let Some(profile) = Profile::built_in(name).or_else(|| app.caches.profiles.get(name)) {
+    if let Some(profile) = Profile::original(name).or_else(|| app.caches.profiles.get(name)) {
         return Ok(Some(profile));
     }
     if Profile::check_name("profile", name).is_err() {
         return Ok(None);
     }
-    let profile =
-        table::get::<Profile>(app, layout::profile(name)).await?.map(|stored| Arc::new(stored.value));
+    let custom = table::get::<Profile>(app, layout::profile(name)).await?;
+    let profile = custom.map(|stored| Arc::new(stored.value)).or_else(|| Profile::built_in(name));
     Ok(profile.inspect(|profile| app.caches.profiles.insert(name.to_owned(), profile.clone())))
 }
 
@@ -27,9 +30,22 @@ pub async fn chosen(app: &App, name: &str) -> Result<Arc<Profile>> {
         let built_in: Vec<_> = Profile::all_built_in().iter().map(|profile| profile.name.as_str()).collect();
         Error::invalid(
             "profile",
-            format!("there is no such profile; use {} or a custom one", built_in.join(", ")),
+            format!("there is no profile {name:.64?}; use {} or a custom one", built_in.join(", ")),
         )
     })
+}
+
+/// The one of this name, else the tenant's.
+pub async fn for_tenant(app: &App, tenant: &Tenant, name: Option<&str>) -> Result<Arc<Profile>> {
+    let own = match tenant.generation {
+        Generation::NONE => of_new_tenant(app, &tenant.id),
+        _ => tenant.profile.as_deref(),
+    };
+    chosen(app, name.or(own).unwrap_or(DEFAULT_PROFILE)).await
+}
+
+pub(super) fn of_new_tenant<'a>(app: &'a App, id: &str) -> Option<&'a str> {
+    app.settings.default_profile.as_deref().filter(|_| id != OPS)
 }
 
 pub async fn of(app: &App, webhook: &Webhook) -> Result<Arc<Profile>> {
@@ -38,14 +54,15 @@ pub async fn of(app: &App, webhook: &Webhook) -> Result<Arc<Profile>> {
     get(app, &webhook.profile).await?.ok_or_else(missing)
 }
 
-/// Returns whether it is new. A profile never changes, since receivers depend on every byte of it.
-pub async fn create(app: &App, profile: &Profile) -> Result<bool> {
-    let item = Item::of(app, layout::profile(&profile.name), profile);
-    if Profile::built_in(&profile.name).is_none() && table::put(app, item, Condition::Absent).await? {
-        return Ok(true);
+/// Returns it, and whether it is new. A profile never changes, since receivers depend on every byte of it.
+pub async fn create(app: &App, name: &str, json: &[u8]) -> Result<(Profile, bool)> {
+    let profile = Profile::from_json(name, json)?;
+    let item = Item::of(app, layout::profile(name), &profile);
+    if Profile::built_in(name).is_none() && table::put(app, item, Condition::Absent).await? {
+        return Ok((profile, true));
     }
-    if get(app, &profile.name).await?.is_some_and(|existing| existing.is_same_as(profile)) {
-        return Ok(false);
+    if let Some(existing) = get(app, name).await?.filter(|existing| existing.was_made_by(json)) {
+        return Ok((Profile::clone(&existing), false));
     }
     let detail =
         "name: a profile of this name exists with other content, and profiles never change; use a new name";
@@ -55,9 +72,8 @@ pub async fn create(app: &App, profile: &Profile) -> Result<bool> {
 /// The built-in ones, then the custom ones by name.
 pub async fn list(app: &App) -> Result<Vec<Arc<Profile>>> {
     let custom = table::query::<Profile>(app, &Range::prefixed(layout::PROFILES, "", ALL)).await?;
-    Ok(Profile::all_built_in()
-        .iter()
-        .cloned()
-        .chain(custom.into_iter().map(|stored| Arc::new(stored.value)))
-        .collect())
+    let is_hidden = |built_in: &Profile| custom.iter().any(|stored| stored.name == built_in.name);
+    let mut all: Vec<_> = Profile::all_built_in().iter().filter(|it| !is_hidden(it)).cloned().collect();
+    all.extend(custom.into_iter().map(|stored| Arc::new(stored.value)));
+    Ok(all)
 }

@@ -1,7 +1,7 @@
 //! Tenants: made on first use, and erased by dropping the one record that leads to the rest.
 
 use super::table::{self, Contention, Fetched};
-use super::{Reader, Stored, layout, log};
+use super::{Reader, Stored, layout, log, profiles};
 use crate::domain::ids::Generation;
 use crate::domain::tenant::{Tenant, TenantRef};
 use crate::ports::{Condition, Item, Key, Range, Write};
@@ -33,7 +33,9 @@ async fn open_stored(app: &App, id: &str) -> Result<Stored<Tenant>> {
             return Ok(tenant);
         }
         let generation = Generation(app.random().bits(63).max(1));
-        let tenant = Tenant::new(id, generation, app.now(), app.now() + app.settings.retention);
+        let profile = profiles::of_new_tenant(app, id).map(str::to_owned);
+        let tenant =
+            Tenant { profile, ..Tenant::new(id, generation, app.now(), app.now() + app.settings.retention) };
         if !table::put(app, item(app, &tenant), Condition::Absent).await? {
             contention.pause(app).await?;
         }

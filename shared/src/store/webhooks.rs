@@ -6,13 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::table::{self, ALL, Contention, Fetched};
 use super::{Stored, decode, format_1, health, jobs, layout, log, matching, orphans, outbox};
-use crate::domain::check;
 use crate::domain::health::Health;
 use crate::domain::ids::{Generation, MAX_WEBHOOK_NUMBER, WebhookRef};
 use crate::domain::matching::Matching;
 use crate::domain::notice::Notice;
 use crate::domain::tenant::{Tenant, TenantRef};
-use crate::domain::webhook::{MAX_WEBHOOKS, Webhook};
+use crate::domain::webhook::{MAX_WEBHOOKS, Webhook, check_id};
 use crate::ports::{Condition, Item, Range, Write};
 use crate::{App, Error, Result, mark};
 
@@ -31,10 +30,6 @@ struct Deleted {
     /// Fan-out may not have seen the events after the first of these, up to the second, before the deletion.
     #[serde(default)]
     unseen: (u64, u64),
-}
-
-pub fn check_id(id: &str) -> Result<()> {
-    check::name("id", id, 64, "_-")
 }
 
 pub async fn get(app: &App, generation: Generation, id: &str) -> Result<Option<Stored<Webhook>>> {

@@ -5,8 +5,10 @@
 
 mod back_end;
 mod background;
+mod certificates;
 mod client;
 mod clock;
+mod customer_aws;
 mod gate;
 mod logs;
 mod receiver;
@@ -16,8 +18,10 @@ mod taps;
 mod world;
 
 pub use back_end::Kind;
+pub use certificates::Certificate;
 pub use client::*;
 pub use clock::*;
+pub use customer_aws::*;
 pub use gate::Gate;
 pub use receiver::*;
 pub use taps::readable;

@@ -4,14 +4,16 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use openssl::ssl::{Ssl, SslAcceptor};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpSocket, TcpStream};
-use tokio_rustls::TlsAcceptor;
+use tokio_openssl::SslStream;
 
 use crate::{Gate, VirtualClock};
 
@@ -101,7 +103,7 @@ struct State {
 #[derive(Clone)]
 pub struct Receiver {
     pub port: u16,
-    tls: Option<TlsAcceptor>,
+    tls: Option<SslAcceptor>,
     clock: Arc<VirtualClock>,
     state: Arc<Mutex<State>>,
 }
@@ -114,7 +116,7 @@ pub fn shut_port() -> TcpSocket {
 }
 
 impl Receiver {
-    pub fn start(socket: TcpSocket, tls: Option<TlsAcceptor>, clock: &Arc<VirtualClock>) -> Self {
+    pub fn start(socket: TcpSocket, tls: Option<SslAcceptor>, clock: &Arc<VirtualClock>) -> Self {
         let port = socket.local_addr().unwrap().port();
         let listener = socket.listen(1024).unwrap();
         let receiver = Self { port, tls, clock: clock.clone(), state: Arc::default() };
@@ -219,7 +221,11 @@ impl Receiver {
     async fn accept(self, mut stream: TcpStream) -> io::Result<()> {
         self.state.lock().connections += 1;
         match &self.tls {
-            Some(tls) => self.serve(&mut tls.accept(stream).await?).await,
+            Some(tls) => {
+                let mut stream = SslStream::new(Ssl::new(tls.context())?, stream)?;
+                Pin::new(&mut stream).accept().await.map_err(io::Error::other)?;
+                self.serve(&mut stream).await
+            }
             None => self.serve(&mut stream).await,
         }
     }

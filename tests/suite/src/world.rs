@@ -17,7 +17,7 @@ use crate::back_end::{self, BackEnd, Kind};
 use crate::logs::Logs;
 use crate::sockets::Gateway;
 use crate::taps::{EgressTap, TableTap};
-use crate::{ADMIN_KEY, Client, Receiver, VirtualClock, merged, shut_port};
+use crate::{ADMIN_KEY, Client, Customers, Receiver, VirtualClock, merged, shut_port};
 
 /// In real time. It only turns a hang into a failure.
 const SCENARIO_TIMEOUT: Duration = Duration::from_secs(300);
@@ -45,6 +45,7 @@ pub struct World {
     pub api: Client,
     pub clock: Arc<VirtualClock>,
     pub receiver: Receiver,
+    pub customers: Arc<Customers>,
     pub gateway: Arc<Gateway>,
     pub table: Arc<TableTap>,
     pub egress: Arc<EgressTap>,
@@ -108,6 +109,7 @@ impl World {
         let clock = Arc::new(VirtualClock::default());
         let back_end = back_end::start(kind, clock.clone()).await;
         let table = Arc::new(TableTap::new(back_end.table(), clock.clone()));
+        let customers = Arc::new(Customers::default());
         let ports = Ports {
             table: table.clone(),
             queue: back_end.queue(),
@@ -115,6 +117,7 @@ impl World {
             admin_key: Arc::new(FixedAdminKey::new(ADMIN_KEY).unwrap()),
             clock: clock.clone(),
             random: Arc::new(System),
+            customer_aws: Some(customers.clone()),
         };
         let mut settings = Settings::default();
         settings.address_policy.allowed = vec!["127.0.0.0/8".parse().unwrap(), "::1/128".parse().unwrap()];
@@ -131,6 +134,7 @@ impl World {
             batches_worked: Cell::new(0),
             messages_taken: Cell::new(0),
             clock,
+            customers,
             gateway,
             table,
             egress,
@@ -145,26 +149,18 @@ impl World {
     /// Starts every function afresh on the same store, with changed settings.
     pub fn restart(&mut self, change: impl FnOnce(&mut Settings)) {
         change(&mut self.settings);
-        self.restart_with(Egress::new(self.settings.address_policy.clone()));
-    }
-
-    /// Restarts with one more certificate authority.
-    pub fn trust(&mut self, pem: &str) {
-        self.restart_with(Egress::new(self.settings.address_policy.clone()).with_root_certificate(pem));
+        let functions = Functions::start(self.kind, &self.ports, &self.settings);
+        self.egress =
+            Arc::new(EgressTap::new(Egress::new(self.settings.address_policy.clone()), self.clock.clone()));
+        self.api = Client::new(hookwell_api::router(functions.api));
+        self.streams = Streams::new(functions.stream, self.gateway.clone());
+        self.workers = vec![Worker::new(functions.delivery, self.egress.clone())];
+        self.fanout = functions.fanout;
     }
 
     pub fn restart_with_master_key(&mut self, key: &str) {
         self.ports.keys = Arc::new(MasterKey::new(key).unwrap());
         self.restart(|_| ());
-    }
-
-    fn restart_with(&mut self, egress: Egress) {
-        let functions = Functions::start(self.kind, &self.ports, &self.settings);
-        self.egress = Arc::new(EgressTap::new(egress, self.clock.clone()));
-        self.api = Client::new(hookwell_api::router(functions.api));
-        self.streams = Streams::new(functions.stream, self.gateway.clone());
-        self.workers = vec![Worker::new(functions.delivery, self.egress.clone())];
-        self.fanout = functions.fanout;
     }
 
     /// Another instance of the API, which shares only the store.

@@ -39,8 +39,13 @@ impl Demo {
         let folder = folder.context("cannot make a temporary folder; check TMPDIR")?;
         let address_policy = AddressPolicy { allowed: vec!["127.0.0.1/32".parse()?], reserved_port: None };
         let settings = Settings { address_policy, ..Settings::default() };
-        let options =
-            Options { listen: self.listen, data_dir: folder.path().into(), admin_key: None, settings };
+        let options = Options {
+            listen: self.listen,
+            data_dir: folder.path().into(),
+            admin_key: None,
+            aws_destinations: false,
+            settings,
+        };
         let server = Server::start(options).await?;
         let api = Api::new(format!("http://{}", server.address()).parse()?, Some(server.admin_key()))?;
 

@@ -11,7 +11,7 @@ use tokio::sync::mpsc::Receiver;
 
 use crate::api::{Api, Failure, Object, REQUEST_BYTES};
 use crate::input::Source;
-use crate::input::json_lines::{self, DerivedIds, Id, Record};
+use crate::input::records::{self, DerivedIds, Id, Record};
 use crate::output::{self, count};
 use crate::session::Session;
 
@@ -21,7 +21,7 @@ const BATCH_BYTES: usize = REQUEST_BYTES - 1024;
 
 #[derive(Args)]
 pub struct Import {
-    /// One {"event", "data", "eventId"?, "tags"?, "recipients"?} a line; - is standard input
+    /// One {"event", "data", "eventId"?, "tags"?, "channels"?, "recipients"?} a line, or an array of them; - is standard input
     file: Source,
     /// Keeps lines without an eventId apart from identical lines of earlier imports
     #[arg(long, value_name = "NAME", default_value = "", hide_default_value = true)]
@@ -40,6 +40,7 @@ struct Line<'a> {
     event_id: Option<Id>,
     recipients: Option<Vec<String>>,
     tags: Option<Vec<String>>,
+    channels: Option<Vec<String>>,
     /// What `events tail --json` prints can be imported. The log gives new numbers and times.
     tenant: Option<Id>,
     #[serde(rename = "seq")]
@@ -62,20 +63,22 @@ impl Import {
         let Self { file, namespace, dry_run } = self;
         let tenant = session.tenant_id().await?;
         let publisher = Publisher { events: session.api.tenant(&tenant).at(["events"]), file: &file };
-        json_lines::check(&file, |text| parse(text, &tenant).map(drop))?;
+        records::check(&file, &[], |text| parse(text, &tenant).map(drop))?;
 
         let mut ids = DerivedIds::default();
-        let mut batches = Batches::new(json_lines::read(&file, BATCH_EVENTS, move |text| {
+        let mut batches = Batches::new(records::read(&file, &[], BATCH_EVENTS, move |text| {
             let (draft, data) = parse(text, &tenant)?;
-            let labels = serde_json::to_string(&(&draft.recipients, &draft.tags))?;
+            let labels =
+                serde_json::to_string(&(&draft.recipients, &draft.tags))? + &draft.channels.join("\n");
             let id =
                 draft.event_id.unwrap_or_else(|| ids.next(&[&namespace, &draft.name, &labels, data.get()]));
             let event = Object::default().with("event", Some(draft.name)).with("data", Some(data));
             let event = event.with("eventId", Some(id)).with("recipients", draft.recipients);
+            let event = event.with("channels", (!draft.channels.is_empty()).then_some(draft.channels));
             Ok(to_raw_value(&event.with("tags", (!draft.tags.is_empty()).then_some(draft.tags)))?)
         }));
 
-        let bar = json_lines::progress_bar(&file)?;
+        let bar = records::progress_bar(&file)?;
         let mut tally = Tally::default();
         let publish_all = async {
             while let Some(batch) = batches.next().await? {
@@ -109,7 +112,7 @@ impl Import {
 }
 
 fn parse<'a>(text: &'a str, tenant: &str) -> Result<(Draft, &'a RawValue)> {
-    let line: Line = json_lines::object(text)?;
+    let line: Line = records::object(text)?;
     if let Some(Id(owner)) = line.tenant {
         ensure!(owner == tenant, "this event is for tenant {owner}, and the import is for {tenant}");
     }
@@ -119,6 +122,7 @@ fn parse<'a>(text: &'a str, tenant: &str) -> Result<(Draft, &'a RawValue)> {
         event_id: line.event_id.map(|Id(id)| id),
         recipients: line.recipients,
         tags: line.tags.unwrap_or_default(),
+        channels: line.channels.unwrap_or_default(),
         poll_only: false,
     };
     Ok((draft.checked()?, line.data))

@@ -26,6 +26,9 @@ pub enum Command {
         /// Labels to find the event by, separated by commas
         #[arg(long, alias = "tag")]
         tags: Vec<String>,
+        /// The channels that it is for, separated by commas
+        #[arg(long, alias = "channel")]
+        channels: Vec<String>,
         /// The subjects whose read tokens may see it, separated by commas
         #[arg(long, alias = "recipient")]
         recipients: Vec<String>,
@@ -52,13 +55,14 @@ impl Command {
         let tenant = session.tenant().await?;
         let events = tenant.at(["events"]);
         match self {
-            Self::Publish { name, data, event_id, tags, recipients } => {
+            Self::Publish { name, data, event_id, tags, channels, recipients } => {
                 let event = Object::default()
                     .with("event", Some(name.trim()))
                     .with("data", Some(json_argument("--data", &data)?))
                     // With an id of our own, a publish whose answer is lost can be sent again.
                     .with("eventId", Some(event_id.clone().unwrap_or_else(new_id)))
                     .with("tags", given_items(&tags))
+                    .with("channels", given_items(&channels))
                     .with("recipients", given_items(&recipients));
                 let answer = events.post(&event).send().await?;
                 let repeat = answer.status == 200 && event_id.is_some();

@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
-use hookwell_shared::domain::profile::Profile;
 use hookwell_shared::domain::profile::template::{Piece, count, pieces};
-use serde_json::Value;
+use hookwell_shared::domain::profile::{BodyTemplate, Profile};
 
 use crate::api::Object;
 
@@ -77,14 +76,14 @@ impl<'a> Claims<'a> {
         })
     }
 
-    fn read_body(&mut self, template: &'a Value, json: &str) {
+    fn read_body(&mut self, template: &'a BodyTemplate, json: &str) {
         match template {
-            Value::String(text) if text == "{data}" => drop(self.values.insert("data", json.to_owned())),
-            Value::String(text) => {
+            BodyTemplate::Text(text) if text == "{data}" => drop(self.values.insert("data", json.to_owned())),
+            BodyTemplate::Text(text) => {
                 let value = serde_json::from_str(json).unwrap_or_else(|_| json.to_owned());
                 self.values.extend(capture(text, &value).into_iter().flatten());
             }
-            Value::Object(fields) => {
+            BodyTemplate::Fields(fields) => {
                 let object: Object = serde_json::from_str(json).unwrap_or_default();
                 for (name, template) in fields {
                     object.raw(name).into_iter().for_each(|json| self.read_body(template, json));

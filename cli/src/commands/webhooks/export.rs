@@ -90,7 +90,9 @@ impl Exporter {
         self.profiles.insert(webhook.text("profile"));
         READ_ONLY.iter().for_each(|name| drop(webhook.remove(name)));
         self.webhooks += 1;
-        self.masked += u64::from(["url", "headers"].iter().any(|field| webhook.text(field).contains(MASK)));
+        self.masked += u64::from(
+            ["url", "headers", "oauth2", "tls"].iter().any(|field| webhook.text(field).contains(MASK)),
+        );
         Object::default().with("tenant", Some(tenant)).and(webhook)
     }
 
@@ -108,7 +110,7 @@ impl Exporter {
         }
         if self.masked > 0 {
             output::note(format_args!(
-                "Header values and URL passwords read {MASK} in {}. Another server needs the real ones.",
+                "Header values and other credentials read {MASK} in {}. Another server needs the real ones.",
                 count(self.masked, "line")
             ));
         }

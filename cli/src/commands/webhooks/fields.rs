@@ -2,12 +2,12 @@
 
 use anyhow::{Result, anyhow};
 use clap::Args;
-use indexmap::IndexMap;
 use serde_json::{Value, json};
 
+use super::receiver::Receiver;
 use crate::api::Object;
-use crate::input::values::{given_items, header, items, seconds};
-use crate::input::{Source, json_argument};
+use crate::input::values::{given_items, given_pairs, header, items, pair, seconds};
+use crate::input::{json_argument, secret_argument};
 
 #[derive(Args)]
 pub struct Fields {
@@ -17,9 +17,17 @@ pub struct Fields {
     /// A label
     #[arg(long)]
     name: Option<String>,
-    /// The wire format [default: the tenant's, else standard]
-    #[arg(long)]
-    profile: Option<String>,
+    /// Only events that name one of these channels, separated by commas
+    #[arg(long, alias = "channel")]
+    channels: Vec<String>,
+    /// A pair of your own; repeat for more
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    metadata: Vec<(String, String)>,
+    #[command(flatten)]
+    format: Format,
+    /// The statuses that count as delivered, such as 2xx,302
+    #[arg(long, value_name = "STATUSES")]
+    success_statuses: Vec<String>,
     /// A secret of your own, or - to read it from standard input [default: generated]
     #[arg(long, allow_hyphen_values = true)]
     secret: Option<String>,
@@ -50,25 +58,47 @@ pub struct Fields {
     /// Whether it receives anything; to hold its events instead, use `webhooks pause`
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     active: Option<bool>,
+    #[command(flatten)]
+    receiver: Receiver,
+}
+
+/// All that decides a body.
+#[derive(Args)]
+pub struct Format {
+    /// The wire format, or slack, discord or teams [default: the tenant's, else standard]
+    #[arg(long)]
+    profile: Option<String>,
+    /// Templates by event pattern, such as '{"*":{"text":"Order {data.id}"}}'
+    #[arg(long, value_name = "JSON|@FILE")]
+    body: Option<String>,
+    /// The body's Content-Type [default: the profile's]
+    #[arg(long, value_name = "TYPE")]
+    content_type: Option<String>,
+}
+
+impl Format {
+    pub fn into_request(self) -> Result<Object> {
+        let body = self.body.map(|body| json_argument("--body", &body)).transpose()?;
+        Ok(Object::default()
+            .with("profile", self.profile)
+            .with("body", body)
+            .with("contentType", self.content_type))
+    }
 }
 
 impl Fields {
     /// The fields that were given, under the API's names.
-    pub fn into_request(self, url: Option<&str>) -> Result<Object> {
-        let secret = match self.secret {
-            Some(secret) if secret == "-" => Some(Source::Stdin.text()?.trim().to_owned()),
-            secret => secret,
-        };
+    pub fn into_request(self) -> Result<Object> {
         let delays: Result<Vec<u64>, String> = items(&self.retry).into_iter().map(seconds).collect();
         let retry = json!({ "delaysSeconds": delays.map_err(|why| anyhow!("--retry: {why}"))? });
-        let headers = IndexMap::<_, _>::from_iter(self.header);
-        Ok(Object::default()
-            .with("url", url.map(str::trim))
+        Ok((self.receiver.into_request()?.and(self.format.into_request()?))
             .with("events", given_items(&self.events))
             .with("name", self.name)
-            .with("profile", self.profile)
-            .with("secret", secret)
-            .with("headers", (!headers.is_empty()).then_some(headers))
+            .with("channels", given_items(&self.channels))
+            .with("metadata", given_pairs(self.metadata))
+            .with("successStatuses", given_items(&self.success_statuses))
+            .with("secret", self.secret.map(secret_argument).transpose()?)
+            .with("headers", given_pairs(self.header))
             .with("retry", (!self.retry.is_empty()).then_some(retry))
             .with("timeoutSeconds", self.timeout)
             .with("ordered", self.ordered)

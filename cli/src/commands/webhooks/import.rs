@@ -5,24 +5,55 @@ use std::collections::HashSet;
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use futures_util::{StreamExt, stream};
-use hookwell_shared::domain::webhook::WebhookFields;
-use hookwell_shared::domain::{check, tenant};
+use hookwell_shared::domain::tenant;
+use hookwell_shared::domain::webhook::{WebhookFields, check_id};
 use hookwell_shared::json::parse_body;
 
-use super::READ_ONLY;
 use super::turns::Turns;
+use super::{READ_ONLY, address};
 use crate::api::{Api, Failure, Object};
 use crate::input::Source;
-use crate::input::json_lines::{self, DerivedIds, Id, Record, whole_number};
+use crate::input::records::{self, DerivedIds, Id, Record, whole_number};
+use crate::input::table::{Cell, Columns};
 use crate::output::{self, count};
 use crate::session::Session;
 
 /// Files are often sorted by tenant, so it takes many lines to find several tenants to work on.
 const LINES_AHEAD: usize = 2000;
 
+const COLUMNS: Columns = &[
+    ("tenant", Cell::Text),
+    ("id", Cell::Text),
+    ("url", Cell::Text),
+    ("secret", Cell::Text),
+    ("name", Cell::Text),
+    ("profile", Cell::Text),
+    ("contentType", Cell::Text),
+    ("createdAt", Cell::Text),
+    ("updatedAt", Cell::Text),
+    ("events", Cell::List),
+    ("channels", Cell::List),
+    ("successStatuses", Cell::List),
+    ("active", Cell::Boolean),
+    ("paused", Cell::Boolean),
+    ("ordered", Cell::Boolean),
+    ("timeoutSeconds", Cell::Number),
+    ("rateLimit", Cell::Number),
+    ("maxConcurrency", Cell::Number),
+    ("disableAfterSeconds", Cell::Number),
+    ("headers", Cell::Json),
+    ("retry", Cell::Json),
+    ("filter", Cell::Json),
+    ("body", Cell::Json),
+    ("metadata", Cell::Json),
+    ("oauth2", Cell::Json),
+    ("tls", Cell::Json),
+    ("aws", Cell::Json),
+];
+
 #[derive(Args)]
 pub struct Import {
-    /// One {"tenant", "id"?, "url", "secret"?, ...} a line; - is standard input
+    /// One {"tenant", "id"?, "url", "secret"?, ...} a line, a JSON array of them, or CSV with those columns; - is standard input
     file: Source,
     /// Have the server check every line, and change nothing
     #[arg(long)]
@@ -56,13 +87,13 @@ impl Import {
             None => session.token_tenant().await?,
         };
         let mut checker = Parser::new(default_tenant.clone());
-        json_lines::check(&self.file, |text| checker.parse(text))?;
+        records::check(&self.file, COLUMNS, |text| checker.parse(text))?;
 
         let mut parser = Parser::new(default_tenant);
-        let mut records = json_lines::read(&self.file, LINES_AHEAD, move |text| parser.parse(text));
+        let mut webhooks = records::read(&self.file, COLUMNS, LINES_AHEAD, move |text| parser.parse(text));
         let turns = Turns::new();
         let mut results = stream::poll_fn(|context| match turns.are_open() {
-            true => records.poll_recv(context),
+            true => webhooks.poll_recv(context),
             false => None.into(),
         })
         .map(async |record| {
@@ -73,7 +104,7 @@ impl Import {
         .buffer_unordered(LINES_AHEAD)
         .boxed_local();
 
-        let bar = json_lines::progress_bar(&self.file)?;
+        let bar = records::progress_bar(&self.file)?;
         let mut tally = Tally::default();
         let mut outcome = Ok(());
         while let Some(done) = results.next().await {
@@ -138,7 +169,7 @@ impl Import {
         };
         let secret =
             answer.get::<String>("secret").map_or(String::new(), |secret| format!("  secret {secret}"));
-        output::line(format_args!("{action}  {tenant}  {id}  {}{secret}", answer.text("url")))
+        output::line(format_args!("{action}  {tenant}  {id}  {}{secret}", address(&answer)))
     }
 
     fn sum_up(&self, Tally { created, replaced, new_secrets, .. }: &Tally) {
@@ -172,7 +203,7 @@ impl Parser {
     }
 
     fn parse(&mut self, text: &str) -> Result<Webhook> {
-        let mut fields: Object = json_lines::object(text)?;
+        let mut fields: Object = records::object(text)?;
         let mut take = |name: &'static str| {
             let id = fields.remove(name).map(|raw| serde_json::from_str::<Option<Id>>(raw.get())).transpose();
             anyhow::Ok(
@@ -193,10 +224,12 @@ impl Parser {
             // The position is in the request, not in the file.
             anyhow!("{}", error.to_string().split(" at line 1 column ").next().unwrap_or_default())
         });
-        let url = parsed?.url.context("url: this field is required")?;
+        let WebhookFields { url, aws, .. } = parsed?;
+        let url = url.flatten().or(aws.flatten().map(|aws| aws.0.target.to_string()));
+        let url = url.context("url: this field is required, unless `aws` is given")?;
 
         let id = id.unwrap_or_else(|| self.ids.next(&[&tenant, url.trim()]));
-        check::name("id", &id, 64, "_-")?;
+        check_id(&id)?;
         ensure!(
             self.seen.insert((tenant.clone(), id.clone())),
             "an earlier line has the id {id} in tenant {tenant}"

@@ -1,22 +1,22 @@
 //! Creating, changing and deleting a webhook, with `.hookwell.json` kept in step.
 
 use anyhow::{Context, Result, ensure};
-use clap::Args;
+use clap::{ArgGroup, Args};
 use serde_json::Value;
 
-use super::Which;
 use super::fields::Fields;
+use super::receiver::PARTED_FIELDS;
+use super::{Which, address};
 use crate::api::Object;
+use crate::input::secret_argument;
 use crate::input::values::seconds;
 use crate::output;
 use crate::project::{self, DEFAULT_SECRET_REF, Project};
 use crate::session::{Paging, Session};
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("address").args(["url", "aws_target"]).required(true))]
 pub struct Register {
-    /// Where requests are sent
-    #[arg(long)]
-    url: String,
     /// An id of your own; a webhook that has it is replaced
     #[arg(long)]
     id: Option<String>,
@@ -34,17 +34,14 @@ pub struct Register {
 pub struct Update {
     #[command(flatten)]
     which: Which,
-    /// Where requests are sent
-    #[arg(long)]
-    url: Option<String>,
-    #[command(flatten)]
-    fields: Fields,
     /// Fields to set back to their defaults
     #[arg(long, value_name = "FIELDS", value_delimiter = ',', value_parser = RESETTABLE)]
     reset: Vec<String>,
+    #[command(flatten)]
+    fields: Fields,
 }
 
-const RESETTABLE: [&str; 9] = [
+const RESETTABLE: [&str; 16] = [
     "name",
     "events",
     "headers",
@@ -54,6 +51,13 @@ const RESETTABLE: [&str; 9] = [
     "rateLimit",
     "maxConcurrency",
     "filter",
+    "channels",
+    "metadata",
+    "body",
+    "contentType",
+    "successStatuses",
+    "oauth2",
+    "tls",
 ];
 
 #[derive(Args)]
@@ -63,6 +67,9 @@ pub struct Rotate {
     /// How long the old secret also signs, where the profile carries two signatures [default: 24h]
     #[arg(long, alias = "grace-seconds", value_name = "DURATION", value_parser = seconds)]
     grace: Option<u64>,
+    /// A secret of your own, or - to read it from standard input [default: generated]
+    #[arg(long, allow_hyphen_values = true)]
+    secret: Option<String>,
 }
 
 impl Register {
@@ -70,7 +77,7 @@ impl Register {
         let earlier = if self.no_record { None } else { Project::load()? };
         let tenant = session.tenant_id().await?;
         let webhooks = session.api.tenant(&tenant).at(["webhooks"]);
-        let fields = self.fields.into_request(Some(&self.url))?;
+        let fields = self.fields.into_request()?;
         let request = match &self.id {
             // Only the first answer would hold the secret.
             Some(id) => webhooks.at([id]).put(&fields).repeatable(false),
@@ -85,7 +92,7 @@ impl Register {
         // The secret is printed even if the record cannot be written, and the other way round.
         let recorded = if self.no_record { Ok(()) } else { project.save() };
         let printed = session.report(&answer, |webhook| {
-            let Project { webhook_id, url, .. } = &project;
+            let (webhook_id, url) = (&project.webhook_id, address(&webhook));
             output::line(format_args!("Registered {webhook_id}: {url} gets {}", webhook.text("events")))?;
             print_keys(&webhook, &secret_ref)
         });
@@ -102,13 +109,20 @@ impl Register {
 
 impl Update {
     pub async fn run(self, session: &Session) -> Result<()> {
-        let mut changes = self.fields.into_request(self.url.as_deref())?;
+        let mut changes = self.fields.into_request()?;
         for field in &self.reset {
             ensure!(changes.raw(field).is_none(), "{field} is both set and reset");
             changes.set(field, Value::Null);
         }
         ensure!(!changes.is_empty(), "nothing to change; `hookwell webhooks update --help` lists the flags");
         let webhook = self.which.find(session).await?;
+        // The API replaces each of these whole.
+        for field in PARTED_FIELDS {
+            if let Some(parts) = changes.get::<Object>(field) {
+                let present: Option<Object> = webhook.api.get().object().await?.get(field);
+                changes.set(field, present.unwrap_or_default().and(parts));
+            }
+        }
         let answer = webhook.api.patch(&changes).send().await?;
         let printed = session.report(&answer, |changed| output::fields(&changed));
         if let Some(Project { tenant, secret_ref, .. }) = &webhook.project {
@@ -121,8 +135,8 @@ impl Update {
 impl Rotate {
     pub async fn run(self, session: &Session) -> Result<()> {
         let webhook = self.which.find(session).await?;
-        let request =
-            webhook.api.at(["rotate-secret"]).post(&Object::default().with("graceSeconds", self.grace));
+        let rotation = Object::default().with("secret", self.secret.map(secret_argument).transpose()?);
+        let request = webhook.api.at(["rotate-secret"]).post(&rotation.with("graceSeconds", self.grace));
         let secret_ref = crate::signing::secret_ref(webhook.project.as_ref());
         session.report(&request.send().await?, |rotated| {
             output::line(format_args!("Rotated the secret of {}", webhook.id))?;
@@ -134,7 +148,7 @@ impl Rotate {
 pub async fn list(session: &Session, paging: Paging) -> Result<()> {
     let columns = [
         ("ID", "id"),
-        ("URL", "url"),
+        ("URL", "address"),
         ("EVENTS", "events"),
         ("PROFILE", "profile"),
         ("STATE", "state"),
@@ -144,8 +158,9 @@ pub async fn list(session: &Session, paging: Paging) -> Result<()> {
         ("NAME", "name"),
     ];
     let request = session.tenant().await?.at(["webhooks"]).get();
+    let if_none = "No webhooks. `hookwell webhooks register --url URL` adds one.";
     session
-        .list(request, paging, &columns, "No webhooks. `hookwell webhooks register --url URL` adds one.")
+        .list_as(request, paging, &columns, if_none, |it| it.clone().with("address", Some(address(it))))
         .await
 }
 

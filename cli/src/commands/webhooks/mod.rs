@@ -6,19 +6,21 @@ mod fields;
 mod import;
 mod manage;
 mod outage;
+mod receiver;
+mod setup;
 mod turns;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 
-use crate::api::Api;
+use crate::api::{Api, Object};
 use crate::project::{self, Project};
 use crate::session::{Paging, Session};
 
 /// For an import or export.
 const REQUESTS_IN_FLIGHT: usize = 16;
 
-/// Fields that the API shows but does not take.
+/// Fields that the API shows but does not set.
 const READ_ONLY: [&str; 9] = [
     "state",
     "waiting",
@@ -46,6 +48,13 @@ pub enum Command {
     Delete(Which),
     /// Replace the secret and print the new one, once
     RotateSecret(manage::Rotate),
+    /// Print the body that a template makes of an event
+    Preview(setup::Preview),
+    /// Print the IAM policies of a role that lets a webhook send to a queue, topic or bus
+    AwsPolicies {
+        #[arg(value_name = "ARN")]
+        target: String,
+    },
     /// Send one test request and report the answer
     Test(deliveries::Test),
     /// List deliveries, newest first
@@ -65,7 +74,7 @@ pub enum Command {
     Resume(outage::Resume),
     /// Send now what waits for a retry, what failed and, with --since, what was never sent
     Recover(outage::Recover),
-    /// Create or replace webhooks from a JSON Lines file; a rerun makes no duplicates
+    /// Create or replace webhooks from a JSON or CSV file; a rerun makes no duplicates
     Import(import::Import),
     /// Write every tenant's webhooks as JSON Lines, without their secrets
     Export(export::Export),
@@ -80,6 +89,8 @@ impl Command {
             Self::Update(update) => update.run(session).await,
             Self::Delete(which) => manage::delete(session, which).await,
             Self::RotateSecret(rotate) => rotate.run(session).await,
+            Self::Preview(preview) => preview.run(session).await,
+            Self::AwsPolicies { target } => setup::aws_policies(session, &target).await,
             Self::Test(test) => test.run(session).await,
             Self::Deliveries(list) => list.run(session).await,
             Self::Attempts { delivery } => deliveries::attempts(session, &delivery).await,
@@ -93,6 +104,11 @@ impl Command {
             Self::Export(export) => export.run(session).await,
         }
     }
+}
+
+/// Its URL, or the ARN of its target in AWS.
+fn address(webhook: &Object) -> String {
+    webhook.get::<Object>("aws").map_or_else(|| webhook.text("url"), |aws| aws.text("target"))
 }
 
 #[derive(Args)]

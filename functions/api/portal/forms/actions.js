@@ -1,11 +1,12 @@
 // What a customer can do to a webhook or a delivery, besides editing it and seeing it through an outage.
 
-/** @import { Delivery, Webhook } from "../types.js" */
+/** @import { Delivery, EventType, Webhook } from "../types.js" */
 import { call, catalog, own, post } from "../api.js";
 import { go, refresh } from "../router.js";
 import { formDialog } from "../ui/dialog.js";
 import { h } from "../ui/dom.js";
 import { field, select, toast } from "../ui/widgets.js";
+import { addressOf } from "./receiver.js";
 
 /** @param {{ delivery: Delivery }} answer */
 const follow = ({ delivery }) => go(`deliveries/${delivery.id}`);
@@ -16,10 +17,14 @@ function announce(news) {
   return refresh();
 }
 
+/** The names that a test or a preview can have. @param {EventType[]} types */
+export const testEvents = (types) => [
+  ...new Set(["webhook.test", ...types.filter((type) => !type.pollOnly).map((type) => type.event)]),
+];
+
 /** @param {Webhook} webhook */
 export async function sendTest({ id }) {
-  const listed = (await catalog()).filter((type) => !type.pollOnly).map((type) => type.event);
-  const event = select([...new Set(["webhook.test", ...listed])].map((name) => [name, name]));
+  const event = select(testEvents(await catalog()).map((name) => [name, name]));
   const hint =
     "One signed request with the catalog's example and the header Hookwell-Test: true. It is not retried.";
   formDialog({
@@ -32,13 +37,18 @@ export async function sendTest({ id }) {
 }
 
 /** @param {Webhook} webhook */
-export function deleteWebhook({ id, url }) {
+export function deleteWebhook(webhook) {
   formDialog({
     title: "Delete this webhook?",
     verb: "Delete",
     danger: true,
-    content: h("p", {}, h("code", {}, url), " will receive nothing more. This cannot be undone."),
-    submit: () => call("DELETE", own(`webhooks/${id}`)),
+    content: h(
+      "p",
+      {},
+      h("code", {}, addressOf(webhook)),
+      " will receive nothing more. This cannot be undone.",
+    ),
+    submit: () => call("DELETE", own(`webhooks/${webhook.id}`)),
     done() {
       toast("Webhook deleted.");
       go("webhooks");

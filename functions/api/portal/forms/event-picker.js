@@ -6,7 +6,14 @@ import { h, newId } from "../ui/dom.js";
 import { field, input } from "../ui/widgets.js";
 
 /** As the server matches names. @param {string} name */
-const canonical = (name) => name.toLowerCase().replaceAll(":", ".");
+const canonical = (name) => name.toLowerCase().replaceAll(/[:/]/g, ".");
+
+/** A name can hold spaces, so they part only words that each look like a pattern. @param {string} text */
+const typedPatterns = (text) =>
+  text.split(/[,;]/).flatMap((item) => {
+    const words = item.match(/\S+/g) ?? [];
+    return words.every((word) => /[.:/*]/.test(word)) ? words : [item.trim()];
+  });
 
 /**
  * @param {EventType[]} types
@@ -32,7 +39,7 @@ export function eventPicker(types, current) {
   const groups = [...families].map(([family, members]) => familyGroup(family, members, box, search));
   const everything = current.length === 1 && current[0] === "*";
   const unlisted = everything ? [] : current.filter((pattern) => !boxes.some((box) => box.value === pattern));
-  const others = input({ value: unlisted.join(", "), placeholder: "order.created, refund.*" });
+  const others = input({ defaultValue: unlisted.join(", "), placeholder: "order.created, refund.*" });
   // Enter in the search box should not save the webhook.
   search.onkeydown = (event) => event.key !== "Enter";
 
@@ -63,7 +70,10 @@ export function eventPicker(types, current) {
     read() {
       if (all.checked) return ["*"];
       const ticked = boxes.filter((box) => box.checked).map((box) => box.value);
-      const chosen = new Set([...ticked, ...(others.value.match(/[^\s,;]+/g) ?? [])]);
+      const chosen = new Set([
+        ...ticked,
+        ...(others.value === others.defaultValue ? unlisted : typedPatterns(others.value)),
+      ]);
       return [...new Set([...current.filter((pattern) => chosen.has(pattern)), ...chosen])];
     },
   };

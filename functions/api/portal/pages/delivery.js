@@ -98,6 +98,9 @@ function summary(delivery) {
   });
 }
 
+/** @type {Record<string, string>} */
+const WITHOUT_STATUS = { oauth2: "No token", aws: "Refused by AWS", body_too_large: "Too large" };
+
 /** @param {Attempt} attempt */
 function attemptView({
   attempt,
@@ -107,6 +110,7 @@ function attemptView({
   statusCode = 0,
   responseBody,
   error,
+  errorCode = "",
   durationMs,
   requestHeaders,
 }) {
@@ -115,12 +119,12 @@ function attemptView({
     [
       h("strong", {}, `Attempt ${attempt}`),
       badge(
-        statusCode >= 200 && statusCode < 300 ? "good" : "bad",
-        statusCode ? `HTTP ${statusCode}` : "No response",
+        error ? "bad" : "good",
+        statusCode ? `HTTP ${statusCode}` : (WITHOUT_STATUS[errorCode] ?? "No response"),
       ),
       muted(`${durationMs} ms · `, relativeTime(at)),
     ],
-    h("p", {}, !statusCode && error && [capitalised(error), h("br")], muted(exactTime(at))),
+    h("p", {}, statusCode < 400 && error && [capitalised(error), h("br")], muted(exactTime(at))),
     facts({
       "Sent to": h("code", {}, url),
       "Redirect to": location && h("code", {}, location),

@@ -4,14 +4,26 @@
 import { get, listPage, mayChange, own } from "../api.js";
 import { deleteWebhook, sendTest } from "../forms/actions.js";
 import { pause, recover } from "../forms/outage.js";
+import { addressOf, isChat, kindName } from "../forms/receiver.js";
 import { profileOf, rotateSecret, showVerification } from "../forms/secret.js";
 import { editWebhook } from "../forms/webhook.js";
+import { membersOf } from "../json.js";
 import { href } from "../router.js";
 import { h } from "../ui/dom.js";
 import { healthBadge, outcomeChart } from "../ui/health.js";
 import { duration, relativeTime } from "../ui/time.js";
 import { waitingCount } from "../ui/waiting.js";
-import { actions, button, card, counted, facts, muted, padded, pageHeader } from "../ui/widgets.js";
+import {
+  actions,
+  button,
+  capitalised,
+  card,
+  counted,
+  facts,
+  muted,
+  padded,
+  pageHeader,
+} from "../ui/widgets.js";
 import { deliveryHistory } from "./deliveries.js";
 import { trouble } from "./trouble.js";
 import { patternList, titleOf } from "./webhooks.js";
@@ -42,7 +54,7 @@ export async function webhookPage({ id, query }) {
       back: ["Webhooks", href("webhooks")],
       title: titleOf(webhook),
       status: healthBadge(webhook),
-      about: webhook.name && h("code", {}, webhook.url),
+      about: webhook.name && h("code", {}, addressOf(webhook)),
       tools,
     }),
     trouble(webhook, recent),
@@ -78,7 +90,13 @@ function schedule({ delaysSeconds, deadlineSeconds }) {
 
 /** @param {Webhook} webhook @param {Profile} profile */
 function settings(webhook, profile) {
-  const { retry, rateLimit, maxConcurrency, filter, publicKey } = webhook;
+  const { retry, rateLimit, maxConcurrency, filter, publicKey, oauth2, tls, aws } = webhook;
+  const templated = Object.keys(membersOf(webhook.body));
+  const certificates = [
+    tls?.clientCertificate && "a client certificate",
+    tls?.trust && "a private authority",
+  ];
+  const notes = Object.entries(webhook.metadata).map(([name, value]) => h("div", {}, `${name}: ${value}`));
   const sending = [
     `${webhook.timeoutSeconds}s timeout`,
     webhook.ordered && "in order",
@@ -87,18 +105,29 @@ function settings(webhook, profile) {
   ];
   return padded(
     facts({
+      Receiver: kindName(webhook),
+      Role: aws && h("code", {}, aws.roleArn),
       Events: patternList(webhook.events),
       Filter: filter !== "null" && h("code", {}, filter),
-      Format: webhook.profile,
+      Channels: webhook.channels.join(", "),
+      Format: !isChat(webhook.profile) && webhook.profile,
+      Templates: templated.length > 0 && h("code", {}, templated.join(", ")),
+      "Content type": webhook.contentType !== "application/json" && webhook.contentType,
+      "Delivered on": `${webhook.successStatuses}` !== "2xx" && webhook.successStatuses.join(", "),
+      OAuth2: oauth2 && h("code", {}, oauth2.tokenUrl),
+      TLS: capitalised(certificates.filter(Boolean).join(" and ")),
       "Public key": publicKey && h("code", {}, publicKey),
       Headers: Object.keys(webhook.headers).join(", "),
       Requests: sending.filter(Boolean).join(", "),
       Retries: schedule(retry ?? profile.retry),
+      Notes: notes.length > 0 && notes,
       ID: h("code", {}, webhook.id),
     }),
-    actions(
-      button("Verify signatures", () => showVerification(webhook), { sign: "lock" }),
-      mayChange() && button(publicKey ? "Rotate key" : "Rotate secret", () => rotateSecret(webhook, profile)),
-    ),
+    !isChat(webhook.profile) &&
+      actions(
+        button("Verify signatures", () => showVerification(webhook), { sign: "lock" }),
+        mayChange() &&
+          button(publicKey ? "Rotate key" : "Rotate secret", () => rotateSecret(webhook, profile)),
+      ),
   );
 }

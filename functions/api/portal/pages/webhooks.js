@@ -2,6 +2,7 @@
 
 /** @import { Page, Webhook } from "../types.js" */
 import { allWebhooks, listPage, mayChange, own } from "../api.js";
+import { addressOf } from "../forms/receiver.js";
 import { addWebhook } from "../forms/webhook.js";
 import { href } from "../router.js";
 import { fill, h } from "../ui/dom.js";
@@ -11,7 +12,7 @@ import { waitingCount } from "../ui/waiting.js";
 import { button, emptyState, muted, pageHeader } from "../ui/widgets.js";
 
 /** @param {Webhook} webhook */
-export const titleOf = ({ name, url }) => name || url;
+export const titleOf = (webhook) => webhook.name || addressOf(webhook);
 
 /** @param {string[]} patterns @param {number} [most] */
 export function patternList(patterns, most = Infinity) {
@@ -43,12 +44,12 @@ function recentOutcomes({ id }) {
 export async function webhooksPage() {
   const webhooks = await allWebhooks();
   const add = mayChange() && button("Add webhook", addWebhook, { look: "primary", sign: "plus" });
-  const about = "A webhook is a URL of yours that gets a signed request when an event happens.";
+  const about = "A webhook tells an endpoint, a chat channel or a queue of yours when an event happens.";
   const list = table(
     {
       Endpoint: (webhook) => [
         h("a", { href: href(`webhooks/${webhook.id}`) }, h("bdi", {}, titleOf(webhook))),
-        webhook.name && h("small", {}, webhook.url),
+        webhook.name && h("small", {}, addressOf(webhook)),
       ],
       Status: (webhook) => [
         healthBadge(webhook),

@@ -146,3 +146,10 @@ export function select(options, chosen) {
     options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
   );
 }
+
+/** @param {string | undefined} value @param {string} placeholder */
+export const textArea = (value, placeholder) =>
+  h("textarea", { rows: 3, spellcheck: false, autocapitalize: "off", value: value ?? "", placeholder });
+
+/** Two fields, side by side where there is room. @param {Content[]} content */
+export const pair = (...content) => h("div", { className: "pair" }, content);

@@ -8,6 +8,7 @@ mod holds;
 mod jobs;
 mod profiles;
 mod publish;
+mod receivers;
 mod recover;
 mod resend;
 mod service;
@@ -47,6 +48,8 @@ pub fn table() -> Vec<(Access, UtoipaMethodRouter<Gate>)> {
         ),
         (Admin, routes!(webhooks::rotate_secret)),
         (Admin, routes!(profiles::get_webhook_profile)),
+        (Admin, routes!(receivers::preview_body)),
+        (Admin, routes!(receivers::get_aws_policies)),
         (Admin, routes!(resend::test_webhook)),
         (Admin, routes!(recover::recover)),
         (Admin, routes!(recover::resume)),

@@ -33,13 +33,14 @@ pub async fn get_profile(call: Call) -> Reply<Profile> {
 
 /// Adds a custom profile, which can then never change.
 ///
-/// It has the fields of `Profile`; those that are left out take the values of `weaveos`.
+/// It has the fields of `Profile`; those that are left out take the values of `weaveos`, but `retry`
+/// takes that of `standard`.
 #[utoipa::path(put, path = "/v1/profiles/{name}", tag = "profiles", request_body = Option<Object>, responses(
     (status = 201, description = "Created", body = Profile),
     (status = 200, description = "It was there already", body = Profile)))]
 pub async fn put_profile(call: Call) -> Reply<Profile> {
-    let profile = Profile::from_json(call.param("name"), &call.body)?;
-    created(profiles::create(&call.app, &profile).await?, profile)
+    let (profile, is_new) = profiles::create(&call.app, call.param("name"), &call.body).await?;
+    created(is_new, profile)
 }
 
 /// Gets the profile that a webhook uses.

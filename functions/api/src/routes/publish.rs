@@ -19,7 +19,7 @@ use crate::call::Call;
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NewEvent<'a> {
-    #[schema(pattern = "^[A-Za-z0-9_.:-]{1,128}$")]
+    #[schema(pattern = "^[A-Za-z0-9_.:/ -]{1,128}$")]
     event: String,
     /// Any JSON value, up to 1 MiB. Its bytes reach receivers unchanged.
     #[serde(borrow)]
@@ -33,6 +33,9 @@ pub struct NewEvent<'a> {
     recipients: Option<Vec<String>>,
     #[schema(max_items = 5)]
     tags: Option<Vec<String>>,
+    /// A webhook that has channels gets it only if one of them is among these.
+    #[schema(max_items = 10)]
+    channels: Option<Vec<String>>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -109,9 +112,17 @@ fn drafts(call: &Call, form: Form) -> Result<Vec<Draft>> {
         Form::Single => vec![Object(call.json_with_payloads()?)],
         Form::Batch => call.json_with_payloads::<NewBatch>()?.events,
     };
-    let draft = |Object(NewEvent { event: name, data, event_id, recipients, tags })| {
+    let draft = |Object(NewEvent { event: name, data, event_id, recipients, tags, channels })| {
         let (data, tags) = (call.body.slice_ref(data.get().as_bytes()), tags.unwrap_or_default());
-        Draft { name, data, event_id, recipients, tags, poll_only: false }
+        Draft {
+            name,
+            data,
+            event_id,
+            recipients,
+            tags,
+            channels: channels.unwrap_or_default(),
+            poll_only: false,
+        }
     };
     Ok(events.into_iter().map(draft).collect())
 }

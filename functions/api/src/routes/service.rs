@@ -31,6 +31,8 @@ pub struct Me {
     kind: &'static str,
     scopes: Vec<Scope>,
     read_only: bool,
+    /// Whether this server sends to queues, topics and buses in AWS.
+    aws_destinations: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     tenant: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,6 +56,7 @@ pub async fn get_me(call: Call) -> Reply<Me> {
             .filter(|scope| call.credential.has(*scope))
             .collect(),
         read_only: token.is_some_and(|token| token.read_only),
+        aws_destinations: call.app.ports.customer_aws.is_some(),
         tenant,
         tenant_name: call.tenant.name.clone(),
         subject: token.and_then(|token| token.subject.clone()),

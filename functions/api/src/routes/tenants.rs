@@ -2,11 +2,13 @@
 
 use hookwell_shared::Error;
 use hookwell_shared::actions::erase;
-use hookwell_shared::domain::check;
 use hookwell_shared::domain::ids::{Generation, MAX_SEQ};
+use hookwell_shared::domain::metadata::{self, Metadata};
 use hookwell_shared::domain::tenant::{self, Tenant};
+use hookwell_shared::domain::{aws, check};
 use hookwell_shared::json::present;
 use hookwell_shared::store::{profiles, tenants};
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -24,6 +26,10 @@ pub struct TenantFields {
     /// For its new webhooks.
     #[serde(default, deserialize_with = "present")]
     profile: Option<Option<String>>,
+    /// Your own string pairs, up to 4 KiB.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<IndexMap<String, String>>)]
+    metadata: Option<Option<Metadata>>,
     /// The `seq` of its first event. It can be set only before the first publish.
     #[schema(minimum = 1)]
     start_seq: Option<u64>,
@@ -36,6 +42,9 @@ pub struct TenantView {
     id: String,
     name: Option<String>,
     profile: Option<String>,
+    metadata: IndexMap<String, String>,
+    /// What its roles in AWS must ask for.
+    external_id: String,
     start_seq: u64,
     /// It will be erased when its pending deliveries have ended.
     draining: bool,
@@ -44,8 +53,20 @@ pub struct TenantView {
 }
 
 impl From<Tenant> for TenantView {
-    fn from(Tenant { id, name, profile, seq_floor, draining, created_at, .. }: Tenant) -> Self {
-        Self { id, name, profile, start_seq: seq_floor + 1, draining, created_at: created_at.to_string() }
+    fn from(
+        Tenant { id, name, profile, metadata, generation, seq_floor, draining, created_at, .. }: Tenant,
+    ) -> Self {
+        let external_id = aws::external_id(generation);
+        Self {
+            id,
+            name,
+            profile,
+            metadata,
+            external_id,
+            start_seq: seq_floor + 1,
+            draining,
+            created_at: created_at.to_string(),
+        }
     }
 }
 
@@ -72,7 +93,9 @@ pub async fn get_tenant(call: Call) -> Reply<TenantView> {
 #[utoipa::path(put, path = "/v1/tenants/{tenant}", tag = "tenants", request_body = Option<TenantFields>,
     responses((status = 200, description = "The tenant", body = TenantView)))]
 pub async fn put_tenant(call: Call) -> Reply<TenantView> {
-    let TenantFields { name, profile, start_seq } = call.json()?;
+    let TenantFields { name, profile, metadata, start_seq } = call.json()?;
+    let metadata = metadata.map(Option::unwrap_or_default);
+    metadata.as_ref().map(metadata::check).transpose()?;
     tenant::check_not_reserved(&call.tenant.id)?;
     check::label("name", name.clone().flatten().as_deref().unwrap_or_default(), 0..=256)?;
     // Half the numbers are left for the log to use.
@@ -83,6 +106,7 @@ pub async fn put_tenant(call: Call) -> Reply<TenantView> {
     let change = |tenant: &mut Tenant| {
         tenant.name = name.clone().unwrap_or(tenant.name.take());
         tenant.profile = profile.clone().unwrap_or(tenant.profile.take());
+        metadata.iter().for_each(|given| tenant.metadata.clone_from(given));
         tenant.seq_floor = start_seq.map_or(tenant.seq_floor, |start| start - 1);
     };
     ok(tenants::configure(&call.app, &call.tenant.id, change).await?.into())

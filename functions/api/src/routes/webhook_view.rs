@@ -1,11 +1,15 @@
 //! A webhook as callers see it.
 
+use hookwell_shared::domain::aws::AwsDestination;
 use hookwell_shared::domain::filter::Filter;
 use hookwell_shared::domain::health::Health;
 use hookwell_shared::domain::ids::Generation;
+use hookwell_shared::domain::oauth2::OAuth2;
 use hookwell_shared::domain::pattern::Pattern;
 use hookwell_shared::domain::secret::MASK;
-use hookwell_shared::domain::webhook::{RetryDelays, Webhook};
+use hookwell_shared::domain::statuses::Statuses;
+use hookwell_shared::domain::tls::Tls;
+use hookwell_shared::domain::webhook::{RetryDelays, Templates, Webhook};
 use hookwell_shared::store::{backlog, health, profiles};
 use hookwell_shared::{App, Result};
 use indexmap::IndexMap;
@@ -30,8 +34,10 @@ enum State {
 #[schema(as = Webhook)]
 pub struct WebhookView {
     id: String,
-    /// With its password masked.
-    url: String,
+    /// With its password masked, and for a chat service its path and query. `null` beside `aws`.
+    #[schema(required)]
+    url: Option<String>,
+    aws: Option<AwsDestination>,
     name: Option<String>,
     state: State,
     /// How many of its deliveries are pending. The count stops at 1,000.
@@ -61,8 +67,17 @@ pub struct WebhookView {
     ordered: bool,
     rate_limit: Option<u32>,
     max_concurrency: Option<u32>,
-    #[schema(value_type = Option<Object>)]
+    #[schema(value_type = Option<IndexMap<String, Value>>)]
     filter: Option<Filter>,
+    channels: Vec<String>,
+    #[schema(value_type = Option<IndexMap<String, Value>>)]
+    body: Option<Templates>,
+    content_type: String,
+    #[schema(value_type = Vec<String>)]
+    success_statuses: Statuses,
+    oauth2: Option<OAuth2>,
+    tls: Option<Tls>,
+    metadata: IndexMap<String, String>,
     disable_after_seconds: Option<u32>,
     /// The first failure since its last success.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -107,8 +122,16 @@ impl WebhookView {
             paused: webhook.is_paused(),
             timeout_seconds: webhook.timeout(&profile).as_secs(),
             disable_after_seconds: webhook.disable_after_seconds(&profile),
+            success_statuses: webhook.success_statuses(&profile).clone(),
             id: webhook.id,
-            url: webhook.url,
+            url: webhook.aws.is_none().then_some(webhook.url),
+            aws: webhook.aws.map(|aws| *aws),
+            channels: webhook.matching.channels,
+            body: Some(webhook.templates).filter(|templates| !templates.is_empty()),
+            content_type: webhook.content_type.unwrap_or_else(|| profile.content_type.clone()),
+            oauth2: webhook.oauth2.map(|oauth2| *oauth2),
+            tls: webhook.tls.map(|tls| *tls),
+            metadata: webhook.metadata,
             name: webhook.name,
             disabled_reason: webhook.disabled_reason,
             events: webhook.events.unwrap_or_else(|| profile.events.clone()),

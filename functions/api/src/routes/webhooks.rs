@@ -93,6 +93,8 @@ pub async fn delete_webhook(call: Call) -> NoContent {
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Rotation {
+    /// The new secret. Default: a generated one.
+    secret: Option<String>,
     /// How long the old secret signs too, where the profile can carry two signatures.
     #[schema(default = 86_400, maximum = 2_592_000)]
     grace_seconds: Option<u64>,
@@ -110,8 +112,9 @@ pub struct Rotated {
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/webhooks/{id}/rotate-secret", tag = "webhooks",
     request_body = Option<Rotation>, responses((status = 200, description = "The new secret", body = Rotated)))]
 pub async fn rotate_secret(call: Call) -> Reply<Rotated> {
-    let Rotation { grace_seconds } = call.json()?;
+    let Rotation { secret, grace_seconds } = call.json()?;
     let (webhook, secret) =
-        actions::rotate_secret(&call.app, call.actor(), call.param("id"), grace_seconds).await?;
+        actions::rotate_secret(&call.app, call.actor(), call.param("id"), secret.as_deref(), grace_seconds)
+            .await?;
     ok(Rotated { secret, public_key: webhook.public_key })
 }

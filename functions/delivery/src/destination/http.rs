@@ -5,77 +5,93 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use hookwell_shared::Result;
 use hookwell_shared::domain::delivery::ErrorCode;
-use hookwell_shared::domain::headers::TEST_HEADER;
-use hookwell_shared::domain::profile::Profile;
-use hookwell_shared::domain::retry::parse_retry_after;
-use hookwell_shared::domain::secret::{MASK, Secrets};
-use hookwell_shared::domain::target;
-use hookwell_shared::ports::{Answer, NoAnswer, Post, RESPONSE_BYTES, Transport};
-use hookwell_shared::time::Timestamp;
+use hookwell_shared::domain::headers::AUTHORIZATION;
+use hookwell_shared::domain::profile::Rendered;
+use hookwell_shared::domain::{retry_after, target};
+use hookwell_shared::ports::{Answer, Post, Transport};
 
+use super::grants::Grants;
 use super::interface::{Destination, Failure, Outcome, Refusal, Request, Stage};
+use super::oauth2::TokenSource;
 
-const AUTHORIZATION: &str = "Authorization";
-
-pub struct Http(pub Arc<dyn Transport>);
+pub struct Http {
+    transport: Arc<dyn Transport>,
+    tokens: Grants<String>,
+}
 
 #[async_trait]
 impl Destination for Http {
-    async fn send(&self, request: Request<'_>) -> Result<Outcome> {
-        let Request { webhook, profile, secrets, message, is_test, clock } = request;
-        let mut headers = message.headers;
-        // Of Hookwell's own headers, a webhook can have only `User-Agent`.
-        headers.retain(|(name, _)| !is_webhooks_own(secrets, name));
-        headers.extend(secrets.headers.clone());
-        headers.extend(secrets.login.clone().map(|login| (AUTHORIZATION.to_owned(), login)));
-        headers.extend(is_test.then(|| (TEST_HEADER.to_owned(), "true".to_owned())));
+    async fn send(&self, request: &Request<'_>, message: Rendered) -> Result<Outcome> {
+        let Request { webhook, profile, secrets, .. } = request;
         let post = Post {
-            url: target::request_url(&webhook.url)?,
-            headers: headers.clone(),
+            url: target::request_url(&webhook.url, secrets.path.as_deref())?,
+            headers: request.headers(message.headers),
             capitalized: profile.headers.keys().any(|name| name.starts_with(char::is_uppercase)),
             body: message.body.into(),
-            timeout: webhook.timeout(profile),
+            tls: request.tls(),
+            timeout: request.time_left(),
+            needs_body: false,
         };
-
-        let mut outcome = match self.0.post(post).await {
-            Ok(answer) => judge(&answer, profile, secrets, clock.now()),
-            Err(NoAnswer { code, message }) => {
-                let may_have_arrived = matches!(code, ErrorCode::Timeout | ErrorCode::Connection);
-                let stage = if may_have_arrived { Stage::During } else { Stage::Before };
-                Outcome { failure: Some(Failure { stage, code, message }), ..Outcome::default() }
-            }
+        let Some(settings) = &webhook.oauth2 else {
+            return Ok(self.post(request, post, secrets.login.as_deref()).await);
         };
-        let masked = |(name, value): (String, String)| {
-            let is_secret = is_webhooks_own(secrets, &name) || name.eq_ignore_ascii_case(AUTHORIZATION);
-            (name, if is_secret { MASK.to_owned() } else { value })
-        };
-        outcome.headers = outcome.failure.is_some().then(|| headers.into_iter().map(masked).collect());
-        Ok(outcome)
+        let source = TokenSource { tokens: &self.tokens, transport: &*self.transport, request, settings };
+        Ok(Box::pin(self.post_with_token(&source, post)).await.unwrap_or_else(Outcome::from))
     }
 }
 
-fn judge(answer: &Answer, profile: &Profile, secrets: &Secrets, now: Timestamp) -> Outcome {
-    let status = answer.status;
-    let refusal = Refusal {
-        retry_after: answer.retry_after.as_ref().and_then(|value| parse_retry_after(value, now)),
-        is_overloaded: status == 429,
-        is_gone: status == 410 && profile.disable_on_gone,
-    };
-    let refused = |code, advice: &str| Failure {
-        stage: Stage::After(refusal),
-        code,
-        message: format!("the receiver answered {status}{advice}"),
-    };
-    let failure = match status {
-        200..=299 => None,
-        300..=399 => Some(refused(ErrorCode::Redirect, "; redirects are not followed, so use the final URL")),
-        _ => Some(refused(ErrorCode::HttpStatus, "")),
-    };
-    let shown = |text: &str| {
-        let mut text = secrets.redact(text);
-        text.truncate(text.floor_char_boundary(RESPONSE_BYTES));
-        text
-    };
+impl Http {
+    pub fn new(transport: Arc<dyn Transport>) -> Self {
+        Self { transport, tokens: Grants::default() }
+    }
+
+    /// A token can be revoked before it expires, so a 401 gets one more request, with a new one.
+    async fn post_with_token(&self, source: &TokenSource<'_>, post: Post) -> Result<Outcome, Failure> {
+        let request = source.request;
+        let with_time_left = || Post { timeout: request.time_left(), ..post.clone() };
+        let token = source.token(None).await?;
+        let outcome = self.post(request, with_time_left(), Some(&format!("Bearer {token}"))).await;
+        if outcome.status != Some(401) || outcome.failure.is_none() {
+            return Ok(outcome);
+        }
+        let token = source.token(Some(&token)).await?;
+        Ok(self.post(request, with_time_left(), Some(&format!("Bearer {token}"))).await)
+    }
+
+    async fn post(&self, request: &Request<'_>, mut post: Post, authorization: Option<&str>) -> Outcome {
+        post.headers.extend(authorization.map(|value| (AUTHORIZATION.to_owned(), value.to_owned())));
+        let headers = post.headers.clone();
+        let outcome = match self.transport.post(post).await {
+            Ok(answer) => judge(request, &answer, authorization),
+            Err(no_answer) => Failure::from(no_answer).into(),
+        };
+        request.with_headers_if_failed(outcome, headers)
+    }
+}
+
+fn judge(request: &Request, answer: &Answer, authorization: Option<&str>) -> Outcome {
+    let (Request { app, webhook, profile, .. }, status) = (request, answer.status);
+    let failure = (!webhook.success_statuses(profile).contains(status)).then(|| {
+        let refusal = Refusal {
+            retry_after: answer.retry_after.as_ref().and_then(|value| retry_after::parse(value, app.now())),
+            is_overloaded: status == 429,
+            is_gone: status == 410 && profile.disable_on_gone,
+        };
+        let (code, advice) = match status {
+            200..=299 => (ErrorCode::HttpStatus, ", which is not among `successStatuses`"),
+            300..=399 => (
+                ErrorCode::Redirect,
+                "; redirects are not followed, so use the final URL, or add this status to `successStatuses`",
+            ),
+            _ => (ErrorCode::HttpStatus, ""),
+        };
+        Failure {
+            stage: Stage::After(refusal),
+            code,
+            message: format!("the receiver answered {status}{advice}"),
+        }
+    });
+    let shown = |text: &str| request.shown(text, authorization);
     Outcome {
         status: Some(status),
         response: (!answer.body.is_empty()).then(|| shown(&String::from_utf8_lossy(&answer.body))),
@@ -83,8 +99,4 @@ fn judge(answer: &Answer, profile: &Profile, secrets: &Secrets, now: Timestamp) 
         headers: None,
         failure,
     }
-}
-
-fn is_webhooks_own(secrets: &Secrets, header: &str) -> bool {
-    secrets.headers.keys().any(|own| own.eq_ignore_ascii_case(header))
 }

@@ -64,6 +64,7 @@ impl Store {
             admin_key,
             clock: self.clock.clone(),
             random: Arc::new(System),
+            customer_aws: None,
         }
     }
 

@@ -23,6 +23,7 @@ class NewEvent(_RequiredFields, total=False):
     eventId: str
     recipients: Sequence[str]
     tags: Sequence[str]
+    channels: Sequence[str]
 
 
 class Published(TypedDict):
@@ -85,6 +86,7 @@ class Hookwell:
         event_id: str | None = None,
         recipients: Sequence[str] | None = None,
         tags: Sequence[str] | None = None,
+        channels: Sequence[str] | None = None,
     ) -> Published:
         """Publishes one event, and returns once it is durable.
 
@@ -98,6 +100,7 @@ class Hookwell:
                 "eventId": event_id,
                 "recipients": recipients,
                 "tags": tags,
+                "channels": channels,
             }
         )
         published: Published = self._post(_events_path(tenant), body, [event_id])

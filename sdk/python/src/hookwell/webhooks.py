@@ -16,6 +16,16 @@ _RawBody = bytes | bytearray | memoryview | str
 _TOLERANCE_SECONDS = 300
 
 
+class _Fields(dict[str, Any]):
+    """A JSON object. A field that is named like a method of dict, such as `items`, needs `[]`."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(f"There is no field {name!r}") from None
+
+
 def construct(
     raw_body: _RawBody,
     signature_header_or_headers: Headers | str | None,
@@ -25,7 +35,7 @@ def construct(
     tolerance_seconds: float = _TOLERANCE_SECONDS,
     now: float | None = None,
 ) -> Any:
-    """Verifies a delivery and returns its parsed body.
+    """Verifies a delivery and returns its parsed body, whose fields are attributes too.
 
     Args:
         raw_body: The body as it arrived.
@@ -47,7 +57,7 @@ def construct(
         tolerance_seconds=tolerance_seconds,
         now=now,
     )
-    return json.loads(body)
+    return json.loads(body, object_hook=_Fields)
 
 
 def verify(

@@ -13,6 +13,10 @@ pub fn required(name: &str) -> Result<String, String> {
     optional(name).ok_or_else(|| format!("the environment variable {name} is not set"))
 }
 
+fn flag(name: &str) -> bool {
+    optional(name).is_some_and(|flag| flag == "true")
+}
+
 fn parsed<T>(name: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, String> {
     optional(name).map(|value| parse(&value).map_err(|reason| format!("{name}: {reason}"))).transpose()
 }
@@ -48,7 +52,9 @@ pub fn settings() -> Result<Settings, String> {
             allowed: list("HOOKWELL_ALLOW_NETS", parse_net)?,
             reserved_port: runtime_api_port,
         },
-        public_catalog: optional("HOOKWELL_PUBLIC_CATALOG").is_some_and(|flag| flag == "true"),
+        allow_own_aws_account: flag("HOOKWELL_ALLOW_OWN_ACCOUNT"),
+        default_profile: optional("HOOKWELL_DEFAULT_PROFILE"),
+        public_catalog: flag("HOOKWELL_PUBLIC_CATALOG"),
         public_url: optional("HOOKWELL_PUBLIC_URL"),
         portal: PortalSettings {
             name: optional("HOOKWELL_PORTAL_NAME"),

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 use crate::app::App;
 
-pub use egress::BoundedEgress;
+pub use egress::free_descriptors;
 pub use environment::{memory_bytes, queue_urls};
 pub use lambda_runtime::Error;
 pub use setup::Setup;

@@ -13,6 +13,7 @@ use crate::app::{App, Ports};
 use crate::aws::{
     ApiGatewaySockets, DynamoTable, KmsKeys, SecretsManagerAdminKey, SqsQueue, sdk, sdk_config,
 };
+use crate::egress::AwsEgress;
 use crate::ports::{System, Unused};
 
 pub struct Setup {
@@ -43,6 +44,7 @@ impl Setup {
             admin_key: Arc::new(Unused),
             clock: Arc::new(System),
             random: Arc::new(System),
+            customer_aws: None,
         };
         Ok(Self { config, ports })
     }
@@ -64,6 +66,11 @@ impl Setup {
         let secret_id = required("HOOKWELL_ADMIN_SECRET")?;
         self.ports.admin_key = Arc::new(SecretsManagerAdminKey::new(client, secret_id, Arc::new(System)));
         Ok(self)
+    }
+
+    pub fn with_customer_aws(mut self) -> Self {
+        self.ports.customer_aws = Some(Arc::new(AwsEgress::new(self.config.clone())));
+        self
     }
 
     pub fn sockets(&self) -> Result<ApiGatewaySockets, Error> {

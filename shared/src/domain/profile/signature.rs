@@ -90,7 +90,7 @@ impl Signature {
 
     fn key_bytes(&self, secret: &str) -> Result<Vec<u8>> {
         let decode = |prefix| STANDARD_PAD_INDIFFERENT.decode(secret.trim().strip_prefix(prefix)?).ok();
-        let whsec = || decode("whsec_").filter(|key| (24..=64).contains(&key.len()));
+        let whsec = || decode("whsec_").filter(|key| (24..=75).contains(&key.len()));
         match (self.algorithm, self.key) {
             (Algorithm::Ed25519, _) => {
                 // The long form of a private key is its seed, then its public key.
@@ -101,7 +101,7 @@ impl Signature {
                 })
             }
             (_, KeyForm::Whsec) => whsec().ok_or_else(|| {
-                Error::invalid("secret", "this profile takes `whsec_` and the base64 of 24 to 64 bytes")
+                Error::invalid("secret", "this profile takes `whsec_` and the base64 of 24 to 75 bytes")
             }),
             // Trimming would be a guess, and a wrong one makes every signature fail.
             (_, KeyForm::Text) if secret.trim() != secret => {

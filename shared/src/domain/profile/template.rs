@@ -1,8 +1,7 @@
-//! Text and JSON with `{placeholders}`.
+//! Text with `{placeholders}`, and the facts that they stand for.
 
 use std::borrow::Cow;
 
-use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::domain::check;
@@ -39,12 +38,17 @@ impl Place {
             ["event", "eventId", "messageId", "seq", "tenant", "createdAt", "createdUnix"];
         const OF_ATTEMPT: [&str; 5] = ["deliveryId", "webhookId", "attempt", "timestamp", "timestampMs"];
         match self {
-            Self::Body => [&OF_EVENT[..], &["data"]].concat(),
+            Self::Body => [&OF_EVENT[..], &["data", "data.some.field", SUMMARY]].concat(),
             Self::Header => [&OF_EVENT[..], &OF_ATTEMPT, &["signature"]].concat(),
             Self::SignedContent => [&OF_EVENT[..], &OF_ATTEMPT, &["data", "body"]].concat(),
         }
     }
 }
+
+/// The payload as lines that people can read.
+pub(super) const SUMMARY: &str = "dataText";
+/// Each step can parse the whole payload once more.
+const MAX_PATH_STEPS: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Piece<'a> {
@@ -52,23 +56,42 @@ pub enum Piece<'a> {
     Placeholder(&'a str),
 }
 
-/// Braces round anything but a word are plain text.
+/// A placeholder is a word, which a dot and a path may follow. Braces round anything else are plain text.
 pub fn pieces(template: &str) -> impl Iterator<Item = Piece<'_>> {
     let mut rest = template;
     std::iter::from_fn(move || {
-        let placeholder = rest.match_indices('{').find_map(|(start, _)| {
-            let (name, after) = rest[start + 1..].split_once('}')?;
-            check::is_name(name, 64, "_").then_some((start, name, after))
-        });
-        let (piece, after) = match placeholder {
+        let placeholder = braced(rest).find(|(_, name)| is_placeholder(name));
+        let (piece, end) = match placeholder {
             _ if rest.is_empty() => return None,
-            Some((0, name, after)) => (Piece::Placeholder(name), after),
-            Some((start, ..)) => (Piece::Text(&rest[..start]), &rest[start..]),
-            None => (Piece::Text(rest), ""),
+            Some((0, name)) => (Piece::Placeholder(name), name.len() + 2),
+            Some((start, _)) => (Piece::Text(&rest[..start]), start),
+            None => (Piece::Text(rest), rest.len()),
         };
-        rest = after;
+        rest = &rest[end..];
         Some(piece)
     })
+}
+
+/// What stands in each innermost pair of braces, with the place of the opening one.
+fn braced(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    text.match_indices('{').filter_map(|(start, _)| {
+        let inside = &text[start + 1..];
+        let (name, after) = inside.split_at(inside.find(['{', '}'])?);
+        after.starts_with('}').then_some((start, name))
+    })
+}
+
+fn is_placeholder(name: &str) -> bool {
+    match name.split_once('.') {
+        Some(("data", _)) => true,
+        Some(_) => check::is_name(name, 64, "_."),
+        None => check::is_name(name, 64, "_"),
+    }
+}
+
+/// The path in a placeholder like `data.customer.name`.
+pub(super) fn payload_path(name: &str) -> Option<&str> {
+    name.strip_prefix("data.")
 }
 
 pub fn count(template: &str, placeholder: &str) -> usize {
@@ -77,32 +100,66 @@ pub fn count(template: &str, placeholder: &str) -> usize {
 
 pub fn check(template: &str, place: Place) -> Result<(), String> {
     let known = place.placeholders();
-    pieces(template).try_for_each(|piece| match piece {
-        Piece::Placeholder(name) if !known.contains(&name) => {
-            Err(format!("{{{name}}} cannot be used here; use one of {{{}}}", known.join("} {")))
+    pieces(template).try_for_each(|piece| {
+        let Piece::Placeholder(name) = piece else { return Ok(()) };
+        match payload_path(name).filter(|_| place == Place::Body) {
+            Some(path) if path.contains('[') || path.split('.').any(str::is_empty) => {
+                Err(format!("{{{name}}} is not a path; write one like {{data.items.0.sku}}"))
+            }
+            Some(path) if path.split('.').count() > MAX_PATH_STEPS => {
+                Err(format!("a path has at most {MAX_PATH_STEPS} steps"))
+            }
+            None if !known.contains(&name) => {
+                Err(format!("{{{name}}} cannot be used here; use one of {{{}}}", known.join("} {")))
+            }
+            _ => Ok(()),
         }
-        _ => Ok(()),
     })
 }
 
-/// Every string of a body template that is not a key.
-pub fn strings(body: &Value) -> Vec<&str> {
-    match body {
-        Value::String(text) => vec![text],
-        Value::Array(items) => items.iter().flat_map(strings).collect(),
-        Value::Object(fields) => fields.values().flat_map(strings).collect(),
-        _ => Vec::new(),
-    }
+/// Refuses what other template languages would fill in, and this one would send as it stands.
+pub fn check_for_slips(template: &str) -> Result<(), String> {
+    let known = Place::Body.placeholders();
+    braced(template).try_for_each(|(start, inside)| {
+        let name = inside.trim();
+        let is_doubled = template[..start].ends_with('{');
+        let is_meant = known.contains(&name) || payload_path(name).is_some();
+        if name.starts_with("data[") {
+            return Err(format!("{{{name}}} is not a path; write one like {{data.items.0.sku}}"));
+        }
+        if is_meant && (is_doubled || name != inside) {
+            return Err(format!("write {{{name}}} with single braces and no spaces"));
+        }
+        Ok(())
+    })
 }
 
-enum Filling<'a> {
+pub(super) enum Filling<'a> {
     Text(Cow<'a, str>),
     Number(u64),
     Json(&'a [u8]),
 }
 
 impl<'a> Facts<'a> {
-    fn filling(&self, placeholder: &str) -> Option<Filling<'a>> {
+    /// For a preview.
+    pub fn example(tenant: &'a str, event: &'a str, data: &'a [u8], now: Timestamp) -> Self {
+        let (event_id, delivery_id) =
+            ("7c9e6679-7425-40de-944b-e07fc1f90ae7", "16fd2706-8baf-433b-82eb-8c7fada847da");
+        Self {
+            tenant,
+            event,
+            event_id,
+            seq: 1,
+            created_at: now,
+            data,
+            delivery_id,
+            webhook_id: "preview",
+            attempt: 1,
+            now,
+        }
+    }
+
+    pub(super) fn filling(&self, placeholder: &str) -> Option<Filling<'a>> {
         Some(match placeholder {
             "event" => Filling::Text(self.event.into()),
             "eventId" => Filling::Text(self.event_id.into()),
@@ -135,11 +192,12 @@ impl<'a> Facts<'a> {
         for piece in pieces(template) {
             match piece {
                 Piece::Text(text) => filled.extend(text.as_bytes()),
+                Piece::Placeholder("body" | "signature") => filled.extend(own),
                 Piece::Placeholder(name) => match self.filling(name) {
                     Some(Filling::Text(text)) => filled.extend(text.as_bytes()),
                     Some(Filling::Number(number)) => filled.extend(number.to_string().as_bytes()),
                     Some(Filling::Json(json)) => filled.extend(json),
-                    None => filled.extend(own),
+                    None => filled.extend(format!("{{{name}}}").as_bytes()),
                 },
             }
         }
@@ -149,48 +207,4 @@ impl<'a> Facts<'a> {
     pub fn fill_text(&self, template: &str, own: &str) -> String {
         String::from_utf8_lossy(&self.fill(template, own.as_bytes())).into_owned()
     }
-
-    /// Written by hand so that the payload's bytes go in untouched.
-    pub fn fill_json(&self, template: &Value, json: &mut Vec<u8>) {
-        match template {
-            Value::String(text) => {
-                let whole = text.strip_prefix('{').and_then(|text| self.filling(text.strip_suffix('}')?));
-                match whole {
-                    Some(Filling::Json(data)) => json.extend(data),
-                    Some(Filling::Number(number)) => write_json(json, &number),
-                    Some(Filling::Text(text)) => write_json(json, &text),
-                    None => write_json(json, &self.fill_text(text, "")),
-                }
-            }
-            Value::Array(items) => {
-                write_list(json, *b"[]", items, |json, item| self.fill_json(item, json));
-            }
-            Value::Object(fields) => write_list(json, *b"{}", fields, |json, (name, value)| {
-                write_json(json, name);
-                json.push(b':');
-                self.fill_json(value, json);
-            }),
-            literal => write_json(json, literal),
-        }
-    }
-}
-
-fn write_json(json: &mut Vec<u8>, value: &impl serde::Serialize) {
-    serde_json::to_writer(json, value).expect("writing to memory cannot fail");
-}
-
-fn write_list<T>(
-    json: &mut Vec<u8>,
-    [open, close]: [u8; 2],
-    items: impl IntoIterator<Item = T>,
-    write_item: impl Fn(&mut Vec<u8>, T),
-) {
-    json.push(open);
-    for (index, item) in items.into_iter().enumerate() {
-        if index > 0 {
-            json.push(b',');
-        }
-        write_item(json, item);
-    }
-    json.push(close);
 }

@@ -144,8 +144,8 @@ async fn find_repeats<'a>(
 /// What the claim of an event with a generated id would say. An erased payload counts as the same.
 async fn implied_claim(app: &App, generation: Generation, logged: Logged, repeat: &Draft) -> Result<Claim> {
     let data = logged.payload(app, generation).await?.unwrap_or_else(|| repeat.data.clone());
-    let Event { seq, name, recipients, tags, created_at, expires_at, .. } = logged.event;
-    let fingerprint = Draft { name, data, recipients, tags, ..Draft::default() }.fingerprint();
+    let Event { seq, name, recipients, tags, channels, created_at, expires_at, .. } = logged.event;
+    let fingerprint = Draft { name, data, recipients, tags, channels, ..Draft::default() }.fingerprint();
     Ok(Claim { seq, at: created_at, until: expires_at, fingerprint, request: None })
 }
 

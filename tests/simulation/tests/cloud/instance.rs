@@ -56,6 +56,7 @@ impl Instance {
             admin_key: self.clone(),
             clock: self.clone(),
             random: self.world().dice.clone(),
+            customer_aws: None,
         };
         App::new(ports, Settings { retention: self.world().shape.retention, ..Settings::default() })
     }

@@ -3,8 +3,9 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::ConnectInfo;
-use hookwell_shared::aws::lambda::BoundedEgress;
+use hookwell_shared::aws::lambda::free_descriptors;
 use hookwell_shared::domain::address::{AddressPolicy, parse_net};
+use hookwell_shared::egress::Egress;
 use hookwell_shared::ports::{Post, Transport};
 
 #[tokio::test]
@@ -18,12 +19,20 @@ async fn idle_connections_are_dropped_when_descriptors_run_short() {
     );
 
     let policy = AddressPolicy { allowed: vec![parse_net("127.0.0.1/32").unwrap()], reserved_port: None };
-    let egress = BoundedEgress::new(policy);
+    let egress = Egress::new(policy);
     let connection_of_next_batch = async || {
-        egress.make_room();
+        free_descriptors(&egress);
         let (url, timeout) = (url.parse().unwrap(), Duration::from_secs(30));
         egress
-            .post(Post { url, headers: Vec::new(), capitalized: false, body: "{}".into(), timeout })
+            .post(Post {
+                url,
+                headers: Vec::new(),
+                capitalized: false,
+                body: "{}".into(),
+                tls: None,
+                timeout,
+                needs_body: false,
+            })
             .await
             .unwrap()
             .body

@@ -2,6 +2,7 @@
 
 mod admin_key;
 #[cfg(target_os = "linux")]
+mod customers;
 mod descriptors;
 mod events;
 mod queue;

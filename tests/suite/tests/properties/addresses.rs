@@ -101,7 +101,7 @@ proptest! {
             format!("[::ffff:{address}]"),
             format!("example.com@{address}"),
         ] {
-            let verdict = Target::parse(&format!("https://{host}/hook"), &policy(""));
+            let verdict = Target::parse("url", &format!("https://{host}/hook"), &policy(""));
             prop_assert_eq!(verdict.is_ok(), is_public_v4(address), "{}", host);
         }
     }

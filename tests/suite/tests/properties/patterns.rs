@@ -11,7 +11,7 @@ fn pattern(text: &str) -> Pattern {
 }
 
 fn segments(name: &str) -> Vec<String> {
-    name.split(['.', ':']).map(str::to_lowercase).collect()
+    name.split(['.', ':', '/']).map(str::to_lowercase).collect()
 }
 
 proptest! {
@@ -52,7 +52,7 @@ proptest! {
     }
 
     #[test]
-    fn other_characters_are_refused(before in NAME, stray in "[^A-Za-z0-9_.:-]", after in NAME) {
+    fn other_characters_are_refused(before in NAME, stray in "[^A-Za-z0-9_.:/ -]", after in NAME) {
         let text = before + &stray + &after;
         prop_assert!(Pattern::try_from(text).is_err());
     }

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use hookwell_shared::domain::profile::Profile;
-use hookwell_shared::domain::retry::{FailedAttempt, RetryPolicy, parse_retry_after};
+use hookwell_shared::domain::retry::{FailedAttempt, RetryPolicy};
+use hookwell_shared::domain::retry_after::parse as parse_retry_after;
 use hookwell_shared::time::Timestamp;
 use proptest::collection::vec;
 use proptest::option;
@@ -90,26 +91,34 @@ proptest! {
     }
 
     #[test]
-    fn only_polpo_is_choosy_about_statuses(status in option::of(300..600_u16)) {
+    fn only_polpo_and_chats_are_choosy_about_statuses(status in option::of(300..600_u16)) {
         for profile in Profile::all_built_in() {
-            let expected = profile.name != "polpo" || matches!(status, None | Some(408 | 429 | 500..));
+            let expected = !["polpo", "slack", "discord", "teams"].contains(&profile.name.as_str()) || matches!(status, None | Some(408 | 429 | 500..));
             let next = profile.retry.next_attempt(FailedAttempt { status, ..failed(1, START, 0.5) });
             prop_assert_eq!(next.is_some(), expected, "{}", &profile.name);
         }
     }
 
     #[test]
-    fn retry_after_is_seconds_or_a_date_up_to_a_day(seconds in 0..2 * DAY, huge in "[1-9][0-9]{5,30}") {
+    fn retry_after_is_seconds_or_a_date_up_to_a_day(seconds in 0..2 * DAY, huge in "[1-9]([0-9]{5,8}|[0-9]{10,30})") {
         let expected = Some(Duration::from_secs(seconds.min(DAY)));
         prop_assert_eq!(parse_retry_after(&seconds.to_string(), START), expected);
         let then = jiff::Timestamp::from_second((START.unix_seconds() + seconds) as i64).unwrap();
-        let date = then.strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
-        prop_assert_eq!(parse_retry_after(&date, START), expected);
+        let dates = [
+            "%a, %d %b %Y %H:%M:%S GMT", "%a, %d %b %Y %H:%M:%S UTC", "%a, %d %b %Y %H:%M:%S +0000", "%a, %d-%b-%Y %H:%M:%S GMT",
+            "%A, %d-%b-%y %H:%M:%S GMT", "%a %b %e %H:%M:%S %Y", "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S", "%s",
+        ];
+        let numbers = ["N.0", "N.000", " +N ", "0N", "N, N", "\"N\"", "Ns", "N seconds"];
+        let dates = dates.map(|format| then.strftime(format).to_string());
+        for text in numbers.map(|number| number.replace('N', &seconds.to_string())).iter().chain(&dates) {
+            prop_assert_eq!(parse_retry_after(text, START), expected, "{}", text);
+        }
+        prop_assert_eq!(parse_retry_after("0.25", START), Some(Duration::from_millis(250)));
         prop_assert_eq!(parse_retry_after(&huge, START), Some(Duration::from_secs(DAY)));
     }
 
     #[test]
-    fn any_other_retry_after_is_ignored(text in "-[0-9]{1,5}|[0-9]{1,3}\\.[0-9]|[a-z ]{0,8}") {
+    fn any_other_retry_after_is_ignored(text in "-[0-9]{1,5}|[0-9]{1,3} minutes|[a-z ]{0,8}") {
         prop_assert_eq!(parse_retry_after(&text, START), None);
     }
 }

@@ -1,5 +1,6 @@
 //! Templates, which are put together here from parts whose meaning is known.
 
+use hookwell_shared::domain::profile::Profile;
 use hookwell_shared::domain::profile::template::{self, Facts, Piece, Place};
 use hookwell_shared::time::Timestamp;
 use proptest::collection::vec;
@@ -73,9 +74,9 @@ fn body() -> impl Strategy<Value = (Value, Value)> {
 }
 
 fn fill(facts: &Facts, template: &Value) -> String {
-    let mut json = Vec::new();
-    facts.fill_json(template, &mut json);
-    String::from_utf8(json).unwrap()
+    let template = serde_json::from_value(template.clone()).unwrap();
+    let body = Profile::built_in("standard").unwrap().body_with(Some(&template), None, facts);
+    String::from_utf8(body.unwrap().bytes).unwrap()
 }
 
 proptest! {

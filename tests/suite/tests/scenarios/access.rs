@@ -36,6 +36,8 @@ const RULES: &[(&str, Needs)] = &[
     ("POST T/webhooks/_/test", ADMIN),
     ("POST T/webhooks/_/recover", ADMIN),
     ("POST T/webhooks/_/resume", ADMIN),
+    ("POST T/preview", ADMIN),
+    ("POST T/aws-policies", ADMIN),
     ("GET T/jobs/_", ADMIN),
     ("GET T/deliveries", ADMIN),
     ("GET T/deliveries/_", ADMIN),

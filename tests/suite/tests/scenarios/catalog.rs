@@ -157,6 +157,22 @@ async fn a_large_payload_is_checked_to_its_end(w: &mut World) {
     w.api.post_data(&bad).await.refused(400, "data/items/80000/price: ");
 }
 
+async fn nullable_lets_a_value_be_null(w: &mut World) {
+    let schema = json!({ "$defs": { "id": { "type": "integer" } }, "properties": {
+        "text": { "type": "string", "nullable": true },
+        "choice": { "type": "string", "enum": ["a"], "nullable": true },
+        "other": { "allOf": [{ "$ref": "#/$defs/id" }], "nullable": true },
+        "default": { "type": "array", "items": { "type": "integer", "nullable": true } },
+        "nullable": { "type": "string", "nullable": false },
+    } });
+    let listed = w.api.put("/v1/events/catalog/order.paid", json!({ "schema": schema })).await.is(201);
+    assert_eq!(listed["schema"], schema);
+    w.api.post_data(r#"{"text": null, "choice": null, "other": null, "default": [null, 1]}"#).await.is(202);
+    for (field, value) in [("text", "1"), ("choice", "\"b\""), ("other", "\"1\""), ("nullable", "null")] {
+        w.api.post_data(&format!(r#"{{"{field}": {value}}}"#)).await.refused(400, field);
+    }
+}
+
 on_both_back_ends!(
     an_entry_is_put_listed_replaced_and_deleted,
     a_schema_is_enforced_from_its_answer_on_and_names_the_place,
@@ -166,4 +182,5 @@ on_both_back_ends!(
     a_recursive_schema_is_checked_quickly_and_names_the_place,
     a_schema_that_doubles_at_each_reference_is_checked_quickly,
     a_large_payload_is_checked_to_its_end,
+    nullable_lets_a_value_be_null,
 );

@@ -3,6 +3,9 @@
 use aws_lc_rs::hmac::{HMAC_SHA1_FOR_LEGACY_USE_ONLY, HMAC_SHA256, HMAC_SHA512};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use hookwell_shared::ports::{Condition, Item, Table, Write};
+use hookwell_shared::store::layout;
+
 use crate::prelude::*;
 
 fn acme() -> Value {
@@ -81,10 +84,11 @@ async fn each_algorithm_signs_in_each_encoding(w: &mut World) {
     }
 }
 
-async fn fields_left_out_are_those_of_weaveos(w: &mut World) {
+async fn fields_left_out_are_those_of_weaveos_but_for_the_retries(w: &mut World) {
     w.api.put("/v1/profiles/quick", json!({ "timeoutSeconds": 2 })).await.is(201);
     let weaveos = w.api.get("/v1/profiles/weaveos").await.is(200);
-    let expected = merged(weaveos, json!({ "name": "quick", "timeoutSeconds": 2 }));
+    let retry = &w.api.get("/v1/profiles/standard").await.is(200)["retry"];
+    let expected = merged(weaveos, json!({ "name": "quick", "timeoutSeconds": 2, "retry": retry }));
     assert_eq!(w.api.get("/v1/profiles/quick").await.is(200), expected);
 }
 
@@ -121,15 +125,15 @@ async fn built_in_profiles_are_data_in_the_same_form(w: &mut World) {
     let mut names: Vec<_> = built_in.iter().map(|profile| text(&profile["name"])).collect();
     names.sort_unstable();
     assert_eq!(
-        names,
-        ["github", "haystack", "polpo", "standard", "standard-ed25519", "stripe", "weave", "weaveos"]
+        names.join(" "),
+        "cloudevents discord github haystack polpo slack standard standard-ed25519 stripe teams weave weaveos"
     );
     for profile in &built_in {
         let name = format!("my-{}", text(&profile["name"]));
         let copy = merged(profile.clone(), json!({ "name": name }));
         assert_eq!(w.api.put(&format!("/v1/profiles/{name}"), copy.clone()).await.is(201), copy);
     }
-    assert_eq!(w.api.list("/v1/profiles").await.len(), 16);
+    assert_eq!(w.api.list("/v1/profiles").await.len(), 24);
 
     let hook = w.hook("h", json!({ "profile": "my-standard" })).await;
     w.api.publish_one().await;
@@ -158,13 +162,48 @@ async fn a_bad_profile_is_refused_by_field(w: &mut World) {
     w.api.get("/v1/profiles/bad").await.refused(404, "");
 }
 
+async fn a_stored_profile_keeps_its_retries_and_its_name(w: &mut World) {
+    let retry_of =
+        async |name: &str| w.api.get(&format!("/v1/profiles/{name}")).await.is(200)["retry"].clone();
+    // What `{"body": {"old": "{event}"}}` made in format 1, under a name that is now built in too.
+    let mut old = merged(
+        w.api.get("/v1/profiles/weaveos").await.is(200),
+        json!({ "name": "slack", "body": { "old": "{event}" } }),
+    );
+    old.as_object_mut()
+        .unwrap()
+        .retain(|field, _| !matches!(field.as_str(), "contentType" | "successStatuses"));
+    let body = [&[1, 0], old.to_string().as_bytes()].concat().into();
+    let item = Item {
+        key: layout::profile("slack"),
+        version: 1,
+        body,
+        index: None,
+        remove_after: None,
+        announce: false,
+    };
+    assert!(w.table.write(vec![Write::Put(item, Condition::Absent)]).await.unwrap());
+
+    let repeated = w.api.put("/v1/profiles/slack", json!({ "body": old["body"] })).await.is(200);
+    assert_eq!(repeated["retry"], retry_of("weaveos").await);
+    assert_eq!(
+        w.api.list("/v1/profiles").await.iter().filter(|profile| profile["name"] == "slack").count(),
+        1
+    );
+    w.hook("h", json!({ "profile": "slack" })).await;
+    w.api.publish_one().await;
+    w.settle().await;
+    assert_eq!(w.receiver.only("/h").body, r#"{"old":"order.paid"}"#);
+}
+
 on_both_back_ends!(
     a_custom_profile_shapes_the_request,
     every_placeholder_is_filled,
     each_algorithm_signs_in_each_encoding,
-    fields_left_out_are_those_of_weaveos,
+    fields_left_out_are_those_of_weaveos_but_for_the_retries,
     a_profile_holds_its_own_retry_rules,
     a_profile_never_changes,
     built_in_profiles_are_data_in_the_same_form,
     a_bad_profile_is_refused_by_field,
+    a_stored_profile_keeps_its_retries_and_its_name,
 );

@@ -1,14 +1,8 @@
-//! The address guard and TLS. Every URL here leads to a listener of the scenario's own.
+//! The address guard. Every URL here leads to a listener of the scenario's own.
 
 use std::net::Ipv6Addr;
-use std::sync::Arc;
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair, date_time_ymd};
 use tokio::net::TcpSocket;
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::aws_lc_rs::default_provider;
-use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 
 use crate::prelude::*;
 
@@ -74,75 +68,9 @@ async fn the_reserved_port_stays_shut_inside_an_allowed_range(w: &mut World) {
     assert_eq!(w.receiver.connections(), 0);
 }
 
-type Authority = CertifiedIssuer<'static, KeyPair>;
-
-fn trusted_authority(w: &mut World) -> Authority {
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(rcgen::DnType::CommonName, "Scenario authority");
-    let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
-    w.trust(&authority.pem());
-    authority
-}
-
-/// Sends one event to a receiver with such a certificate, and returns the attempt and the requests.
-async fn attempt_over_tls(w: &World, name: &str, until: i32, issuer: Option<&Authority>) -> (Value, usize) {
-    let mut params = CertificateParams::new([name.to_owned()]).unwrap();
-    params.not_after = date_time_ymd(until, 1, 1);
-    let key = KeyPair::generate().unwrap();
-    let certificate =
-        issuer.map_or_else(|| params.self_signed(&key), |issuer| params.signed_by(&key, issuer));
-    let chain = vec![certificate.unwrap().der().clone()];
-    let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
-    let builder = ServerConfig::builder_with_provider(default_provider().into());
-    let config = builder
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-        .with_single_cert(chain, key)
-        .unwrap();
-    let receiver = Receiver::start(shut_port(), Some(TlsAcceptor::from(Arc::new(config))), &w.clock);
-
-    w.hook("h", merged(no_retries(), json!({ "url": receiver.url("/h") }))).await;
-    w.api.publish_one().await;
-    w.drain().await;
-    (w.api.only_delivery("h").await["attemptLog"][0].clone(), receiver.count("/h"))
-}
-
-#[track_caller]
-fn assert_refused((attempt, requests): (Value, usize), words: &str) {
-    assert_eq!((&attempt["errorCode"], requests), (&json!("tls"), 0), "{attempt}");
-    let message = text(&attempt["error"]);
-    assert!(message.contains("certificate") && message.contains(words), "{message}");
-}
-
-async fn a_good_certificate_is_accepted(w: &mut World) {
-    let authority = trusted_authority(w);
-    let (attempt, requests) = attempt_over_tls(w, "localhost", 2200, Some(&authority)).await;
-    assert_eq!((&attempt["statusCode"], requests), (&json!(200), 1), "{attempt}");
-}
-
-async fn an_expired_certificate_is_named(w: &mut World) {
-    let authority = trusted_authority(w);
-    assert_refused(attempt_over_tls(w, "localhost", 2020, Some(&authority)).await, "expired");
-}
-
-async fn a_self_signed_certificate_is_named(w: &mut World) {
-    assert_refused(attempt_over_tls(w, "localhost", 2200, None).await, "self-signed");
-}
-
-async fn a_certificate_for_another_name_is_named(w: &mut World) {
-    let authority = trusted_authority(w);
-    assert_refused(attempt_over_tls(w, "other.test", 2200, Some(&authority)).await, "name");
-}
-
 on_both_back_ends!(
     loopback_is_refused_by_default_however_it_is_spelled,
     the_guard_judges_every_send_again,
     a_name_is_judged_by_the_addresses_behind_it,
     the_reserved_port_stays_shut_inside_an_allowed_range,
-    a_good_certificate_is_accepted,
-    an_expired_certificate_is_named,
-    a_self_signed_certificate_is_named,
-    a_certificate_for_another_name_is_named,
 );

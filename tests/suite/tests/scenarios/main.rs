@@ -1,6 +1,7 @@
 //! Hookwell's documented behaviour, as black-box scenarios. Each runs on the embedded back end and on DynamoDB.
 
 mod access;
+mod aws_destinations;
 mod catalog;
 mod clocks;
 mod conventions;
@@ -14,6 +15,7 @@ mod health;
 mod idempotency;
 mod limits;
 mod matching;
+mod oauth2;
 mod ordering;
 mod outages;
 mod pausing;
@@ -33,7 +35,9 @@ mod stream;
 mod stripes;
 mod table;
 mod targets;
+mod templates;
 mod tenants;
+mod tls;
 mod tokens;
 mod vectors;
 mod webhooks;

@@ -170,6 +170,64 @@ async fn repeated_stream_records_send_nothing_twice(w: &mut World) {
     assert_eq!(column(&w.api.deliveries("h").await, "status"), json!(vec!["delivered"; 4]));
 }
 
+async fn a_webhook_with_channels_gets_only_events_that_name_one(w: &mut World) {
+    w.hook("any", json!({})).await;
+    w.hook("some", json!({ "channels": ["eu", " us "] })).await;
+    w.hook("ordered", json!({ "channels": ["us"], "ordered": true })).await;
+    for channels in [json!(null), json!(["eu"]), json!(["asia", "us"]), json!(["EU"])] {
+        w.api.publish(merged(order_paid(), json!({ "channels": channels }))).await;
+    }
+    w.api.patch("webhooks/some", json!({ "channels": null })).await.is(200);
+    w.api.publish_one().await;
+    w.drain().await;
+    let seqs = ["/any", "/some", "/ordered"].map(|path| w.receiver.sorted_seqs(path));
+    assert_eq!(seqs, [vec![1, 2, 3, 4, 5], vec![2, 3, 5], vec![3]]);
+
+    let named = |channels: Value| merged(order_paid(), json!({ "eventId": "one", "channels": channels }));
+    for (channels, status) in [(json!(["a", "b"]), 202), (json!(["b", "a"]), 200), (json!(["a"]), 409)] {
+        w.api.post("events", named(channels)).await.is(status);
+    }
+    w.api.post("events", named(json!(vec!["a"; 11]))).await.refused(400, "channels");
+    w.api.patch("webhooks/some", json!({ "channels": [""] })).await.refused(400, "channels");
+}
+
+async fn names_may_hold_slashes_and_inner_spaces(w: &mut World) {
+    w.hook("family", json!({ "events": ["orders/*"] })).await;
+    w.hook("named", json!({ "events": ["orders.create", "invoice paid"] })).await;
+    // API Gateway hands `%2F` over as `/`.
+    for (name, status) in [("orders%2Fcreate", 201), ("orders/create", 200), ("Invoice%20Paid", 201)] {
+        w.api.put(&format!("/v1/events/catalog/{name}"), json!({})).await.is(status);
+    }
+    assert_eq!(
+        column(&w.api.list("/v1/events/catalog?limit=1").await, "event"),
+        json!(["Invoice Paid", "orders/create"])
+    );
+    for name in ["orders/create", "Invoice Paid", "orders.lost"] {
+        w.api.publish(json!({ "event": name, "data": {} })).await;
+    }
+    w.settle().await;
+    assert_eq!(["/family", "/named"].map(|path| w.receiver.sorted_seqs(path)), [[1, 3], [1, 2]]);
+    w.api.post("events", json!({ "event": "paid ", "data": {} })).await.refused(400, "event");
+}
+
+async fn a_filter_matches_an_array_if_any_element_does(w: &mut World) {
+    w.hook("tags", json!({ "filter": { "/tags": ["vip", 2] } })).await;
+    w.hook("skus", json!({ "filter": { "/items/sku": "b" } })).await;
+    w.hook("first", json!({ "filter": { "/items/0/sku": "b" } })).await;
+    for data in [
+        r#"{"tags": ["new", "vip"], "items": [{"sku": "a"}, {"sku": "b"}]}"#,
+        r#"{"tags": [2.0], "items": [{"sku": ["b"]}]}"#,
+        r#"{"tags": [], "items": ["b", {"other": "b"}]}"#,
+    ] {
+        w.api.post_data(data).await.is(202);
+    }
+    w.settle().await;
+    assert_eq!(
+        ["/tags", "/skus", "/first"].map(|path| w.receiver.sorted_seqs(path)),
+        [vec![1, 2], vec![1, 2], vec![2]]
+    );
+}
+
 on_both_back_ends!(
     patterns_choose_by_name_and_family,
     weave_has_its_own_default_and_aliases,
@@ -180,4 +238,7 @@ on_both_back_ends!(
     an_event_from_just_before_a_stop_or_a_deletion_fails_and_says_why,
     nothing_is_queued_for_the_records_after_one_that_fails,
     repeated_stream_records_send_nothing_twice,
+    a_webhook_with_channels_gets_only_events_that_name_one,
+    names_may_hold_slashes_and_inner_spaces,
+    a_filter_matches_an_array_if_any_element_does,
 );

@@ -80,7 +80,7 @@ async fn ten_large_events_at_once_are_all_delivered(w: &mut World) {
 async fn a_bad_event_is_refused_by_field(w: &mut World) {
     for (change, field) in [
         (json!({ "event": "" }), "event"),
-        (json!({ "event": "order paid" }), "event"),
+        (json!({ "event": "order paid " }), "event"),
         (json!({ "event": "order.*" }), "event"),
         (json!({ "event": 5 }), "event"),
         (json!({ "eventId": "" }), "eventId"),
@@ -191,7 +191,7 @@ async fn an_event_id_twice_in_one_batch_is_never_stored_twice(w: &mut World) {
 
 async fn one_invalid_entry_stores_nothing_of_a_batch(w: &mut World) {
     let mut request = batch(&["a", "b", "c"]);
-    request["events"][2]["event"] = json!("no spaces");
+    request["events"][2]["event"] = json!("no*stars");
     w.api.post("events/batch", request).await.refused(400, "events[2]");
     w.api.post("events/batch", batch(&[])).await.refused(400, "events");
     assert_eq!(w.api.log().await.len(), 0);

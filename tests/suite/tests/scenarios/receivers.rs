@@ -168,6 +168,41 @@ async fn a_slow_receiver_leaves_the_lane_of_first_attempts_while_its_request_han
     assert_eq!(sending_lane(w).await, Lane::First, "it has answered quickly since");
 }
 
+async fn success_statuses_say_what_is_delivered(w: &mut World) {
+    w.hook("h", merged(no_retries(), json!({ "successStatuses": ["200", 302, " 4XX"] }))).await;
+    let moved = answered(w, status(302).header("Location", &w.receiver.url("/moved"))).await;
+    assert_delivered_at_once(&moved);
+    assert_eq!(
+        (text(&moved["attemptLog"][0]["location"]), w.receiver.count("/moved")),
+        (&*w.receiver.url("/moved"), 0)
+    );
+    assert_delivered_at_once(&answered(w, status(410)).await);
+    assert!(text(&answered(w, status(202)).await["lastError"]).contains("successStatuses"));
+    for statuses in [json!([]), json!(["ok"]), json!(["1xx"]), json!(["20x"])] {
+        w.api
+            .patch("webhooks/h", json!({ "successStatuses": statuses }))
+            .await
+            .refused(400, "successStatuses");
+    }
+}
+
+async fn a_profile_sets_the_content_type_and_the_success_statuses(w: &mut World) {
+    w.api
+        .put(
+            "/v1/profiles/own",
+            json!({ "contentType": "application/vnd.acme+json", "successStatuses": ["303"] }),
+        )
+        .await
+        .is(201);
+    w.hook("h", json!({ "profile": "own" })).await;
+    assert_delivered_at_once(&answered(w, status(303)).await);
+    let request = w.receiver.only("/h");
+    assert_eq!(
+        (request.header("content-type"), request.headers[0].0.as_str()),
+        ("application/vnd.acme+json", "host")
+    );
+}
+
 on_both_back_ends!(
     any_2xx_is_a_success,
     a_redirect_is_a_failure_and_is_not_followed,
@@ -181,4 +216,6 @@ on_both_back_ends!(
     a_port_that_is_shut_once_is_retried,
     a_receiver_that_hangs_up_is_retried_by_the_schedule_alone,
     a_slow_receiver_leaves_the_lane_of_first_attempts_while_its_request_hangs,
+    success_statuses_say_what_is_delivered,
+    a_profile_sets_the_content_type_and_the_success_statuses,
 );

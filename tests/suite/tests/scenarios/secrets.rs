@@ -20,8 +20,8 @@ async fn a_supplied_secret_is_checked_and_never_echoed(w: &mut World) {
     for (profile, secret, accepted) in [
         ("standard", whsec(&[1; 23]), false),
         ("standard", whsec(&[1; 24]), true),
-        ("standard", whsec(&[1; 64]), true),
-        ("standard", whsec(&[1; 65]), false),
+        ("standard", whsec(&[1; 75]), true),
+        ("standard", whsec(&[1; 76]), false),
         ("standard", "whsec_abc!".into(), false),
         ("weave", "é".repeat(15), false),
         ("weave", "s".repeat(16), true),
@@ -156,6 +156,15 @@ async fn a_secret_that_the_receiver_echoes_is_masked(w: &mut World) {
     assert_eq!(w.api.only_delivery("h").await["attemptLog"][0]["responseBody"], "got **** and ****");
 }
 
+async fn a_rotation_takes_a_secret_of_the_callers(w: &mut World) {
+    let (old, own) = (w.hook("h", json!({})).await.secret, whsec(&[7; 75]));
+    w.api.post("webhooks/h/rotate-secret", json!({ "secret": "too short" })).await.refused(400, "secret");
+    for _ in 0..2 {
+        assert_eq!(rotate(w, json!({ "secret": own })).await, own);
+        assert_signed(&sent_after(w, 0).await, &[&old, &own]);
+    }
+}
+
 on_both_back_ends!(
     a_supplied_secret_is_checked_and_never_echoed,
     a_rotation_signs_with_both_secrets_for_its_grace,
@@ -167,4 +176,5 @@ on_both_back_ends!(
     nothing_secret_is_stored_queued_or_logged_in_clear,
     a_sealed_secret_is_useless_under_another_master_key,
     a_secret_that_the_receiver_echoes_is_masked,
+    a_rotation_takes_a_secret_of_the_callers,
 );

@@ -18,6 +18,7 @@ fn app(w: &World) -> Arc<App> {
         admin_key: Arc::new(Unused),
         clock: w.clock.clone(),
         random: Arc::new(System),
+        customer_aws: None,
     };
     App::new(ports, Settings::default())
 }

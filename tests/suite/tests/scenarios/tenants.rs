@@ -54,10 +54,26 @@ async fn start_seq_carries_on_an_old_log(w: &mut World) {
     assert_eq!(w.receiver.seqs("/line"), [5000, 5001]);
 }
 
+async fn the_default_profile_is_that_of_new_tenants(w: &mut World) {
+    w.api.publish_one().await;
+    w.restart(|settings| settings.default_profile = Some("stripe".into()));
+    w.api.tenant("published").publish_one().await;
+    let profile_in = async |w: &World, tenant: &str| {
+        w.api.tenant(tenant).post("webhooks", json!({ "url": w.receiver.url("/h") })).await.is(201)["profile"]
+            .clone()
+    };
+    for (tenant, profile) in [("acme", "standard"), ("_ops", "standard"), ("new", "stripe")] {
+        assert_eq!(profile_in(w, tenant).await, profile);
+    }
+    w.restart(|settings| settings.default_profile = None);
+    assert_eq!(profile_in(w, "published").await, "stripe");
+}
+
 on_both_back_ends!(
     a_tenant_exists_from_first_use,
     a_bad_tenant_id_is_refused,
     racing_first_uses_make_one_tenant,
     a_tenants_profile_is_the_default_of_new_webhooks,
     start_seq_carries_on_an_old_log,
+    the_default_profile_is_that_of_new_tenants,
 );

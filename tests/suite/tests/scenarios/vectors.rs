@@ -10,7 +10,13 @@ fn the_server_produces_every_vector() {
     let vectors: Value = serde_json::from_str(include_str!("../../../../sdk/vectors.json")).unwrap();
     let (event, attempt, deliveries) =
         (&vectors["event"], &vectors["attempt"], array(&vectors["deliveries"]));
-    assert_eq!(distinct(&column(deliveries, "profile")), Profile::all_built_in().len());
+    for profile in Profile::all_built_in() {
+        let signs_alike = |vector: &Value| {
+            let other = Profile::built_in(text(&vector["profile"])).unwrap();
+            (&other.headers, &other.signature) == (&profile.headers, &profile.signature)
+        };
+        assert!(deliveries.iter().any(signs_alike), "no vector signs as {} does", profile.name);
+    }
     for vector in deliveries {
         let facts = Facts {
             tenant: text(&event["tenant"]),

@@ -49,7 +49,7 @@ async fn a_put_can_be_rerun_and_keeps_the_secret(w: &mut World) {
     w.settle().await;
     assert_signed(&w.receiver.only("/new"), &[&hook.secret]);
 
-    for id in ["a.b", "a%20b", &"a".repeat(65)] {
+    for id in ["a:b", "..", "a%20b", &"a".repeat(65)] {
         w.api.put(&format!("webhooks/{id}"), json!({ "url": w.receiver.url("/") })).await.refused(400, "id");
     }
     w.hook(&"a".repeat(64), json!({})).await;
@@ -157,6 +157,31 @@ async fn a_new_webhook_under_an_old_id_inherits_nothing(w: &mut World) {
     assert_eq!(w.receiver.count("/h"), 1);
 }
 
+async fn a_webhook_as_it_was_read_is_taken_back_unchanged(w: &mut World) {
+    let oauth2 = json!({ "tokenUrl": w.receiver.url("/token"), "clientId": "id", "clientSecret": "secret" });
+    let fields = json!({
+        "profile": "standard-ed25519", "headers": { "X-Key": "value" }, "oauth2": oauth2, "channels": ["eu"],
+        "body": { "*": "{data}" }, "metadata": { "team": "billing" }, "filter": { "/a": 1 }, "paused": true,
+    });
+    for (id, fields) in [("plain.v1", json!({})), ("full", fields)] {
+        let route = w.hook(id, fields).await.route("");
+        let read = w.api.get(&route).await.is(200);
+        assert_eq!(w.api.put(&route, read.clone()).await.is(200), read);
+    }
+}
+
+async fn metadata_is_kept_on_webhooks_and_tenants(w: &mut World) {
+    w.hook("h", json!({})).await;
+    for (method, route) in [("PATCH", "webhooks/h"), ("PUT", "")] {
+        let save = |fields: Value| w.api.send_json(method, route, fields.to_string());
+        save(json!({ "metadata": { "plan": "gold" } })).await.is(200);
+        assert_eq!(save(json!({ "name": "kept" })).await.is(200)["metadata"], json!({ "plan": "gold" }));
+        save(json!({ "metadata": { "plan": "x".repeat(4093) } })).await.refused(413, "metadata");
+        save(json!({ "metadata": { "plan": 1 } })).await.refused(400, "metadata.plan");
+        assert_eq!(save(json!({ "metadata": null })).await.is(200)["metadata"], json!({}));
+    }
+}
+
 on_both_back_ends!(
     a_webhook_is_created_read_changed_and_deleted,
     a_put_can_be_rerun_and_keeps_the_secret,
@@ -166,4 +191,6 @@ on_both_back_ends!(
     a_retry_uses_the_webhook_as_it_is_now,
     a_deleted_or_inactive_webhook_gets_no_queued_retry,
     a_new_webhook_under_an_old_id_inherits_nothing,
+    a_webhook_as_it_was_read_is_taken_back_unchanged,
+    metadata_is_kept_on_webhooks_and_tenants,
 );

@@ -1,4 +1,5 @@
-//! JSON Lines files, read as a stream so that their size does not matter.
+//! Files of records. JSON Lines are read as a stream, so that their size does not matter. A JSON array or a
+//! CSV table is read whole.
 
 use std::collections::HashMap;
 
@@ -6,11 +7,12 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 
 use super::Source;
-use super::text::Line;
+use super::table::{self, Columns};
 use crate::output::{self, count};
 
 const BAD_LINES_SHOWN: u64 = 20;
@@ -51,7 +53,6 @@ pub fn whole_number(value: &Value) -> Option<u64> {
 
 /// Parses one line as a JSON object.
 pub fn object<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
-    ensure!(!text.starts_with('['), "expected one object a line, not an array; `jq -c '.[]'` converts one");
     ensure!(text.starts_with('{'), "expected a JSON object, found {:?}", output::shorten(text, 30));
     serde_json::from_str(text).map_err(|error| {
         // serde_json sees one line at a time, so its own line number would mislead.
@@ -66,16 +67,16 @@ pub fn object<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
 }
 
 /// Names the bad lines of a file before anything is sent. A pipe, which is read once, is checked as it goes.
-pub fn check<T>(source: &Source, mut parse: impl FnMut(&str) -> Result<T>) -> Result<()> {
+pub fn check<T>(source: &Source, columns: Columns, mut parse: impl FnMut(&str) -> Result<T>) -> Result<()> {
     if source.size().is_none() {
         return Ok(());
     }
     let mut bad = 0;
-    let read = each_line(source, |line, text| {
+    let read = each_record(source, columns, |Record { line, value: text, .. }| {
         if let Err(error) = parse(text) {
             bad += 1;
             if bad <= BAD_LINES_SHOWN {
-                output::note(format_args!("{source}: line {}: {error:#}", line.number));
+                output::note(format_args!("{source}: line {line}: {error:#}"));
             }
         }
         Ok(())
@@ -90,6 +91,7 @@ pub fn check<T>(source: &Source, mut parse: impl FnMut(&str) -> Result<T>) -> Re
 /// Parses on another thread, at most `ahead` records in advance. The first error is the last item.
 pub fn read<T: Send + 'static>(
     source: &Source,
+    columns: Columns,
     ahead: usize,
     mut parse: impl FnMut(&str) -> Result<T> + Send + 'static,
 ) -> mpsc::Receiver<Result<Record<T>>> {
@@ -97,10 +99,10 @@ pub fn read<T: Send + 'static>(
     let source = source.clone();
     std::thread::spawn(move || {
         let mut empty = true;
-        let read = each_line(&source, |line, text| {
+        let read = each_record(&source, columns, |Record { line, progress, value: text }| {
             empty = false;
-            let value = parse(text).with_context(|| format!("{source}: line {}", line.number))?;
-            let record = Record { line: line.number, progress: line.progress, value };
+            let value = parse(text).with_context(|| format!("{source}: line {line}"))?;
+            let record = Record { line, progress, value };
             sender.blocking_send(Ok(record)).map_err(|_| anyhow!("the import has ended"))
         });
         match read {
@@ -112,14 +114,44 @@ pub fn read<T: Send + 'static>(
     receiver
 }
 
-fn each_line(source: &Source, mut visit: impl FnMut(&Line, &str) -> Result<()>) -> Result<()> {
+/// Gives each record as JSON. The first character tells the three forms apart. Without `columns`, none is CSV.
+fn each_record(
+    source: &Source,
+    columns: Columns,
+    mut visit: impl FnMut(Record<&str>) -> Result<()>,
+) -> Result<()> {
     let mut lines = source.lines()?;
+    let start = lines.first_character().with_context(|| source.to_string())?;
+    if start.is_some_and(|start| start == '[' || start != '{' && !columns.is_empty()) {
+        let text = lines.rest().with_context(|| source.to_string())?;
+        let size = source.size().unwrap_or_default();
+        let last_line = text.lines().count().max(1) as u64;
+        let visit = |line, value: &str| visit(Record { line, progress: size * line / last_line, value });
+        let read = if start == Some('[') {
+            each_element(&text, visit)
+        } else {
+            table::each_row(&text, columns, visit)
+        };
+        return read.with_context(|| source.to_string());
+    }
     while let Some(line) = lines.next_line().with_context(|| source.to_string())? {
         // Files that were joined with `cat` keep their byte-order marks.
         let text = line.text.trim_start_matches('\u{feff}').trim();
         if !text.is_empty() {
-            visit(&line, text)?;
+            visit(Record { line: line.number, progress: line.progress, value: text })?;
         }
+    }
+    Ok(())
+}
+
+/// Gives each element with the line on which it starts.
+fn each_element(array: &str, mut visit: impl FnMut(u64, &str) -> Result<()>) -> Result<()> {
+    let (mut line, mut counted) = (1, 0);
+    for element in serde_json::from_str::<Vec<&RawValue>>(array).context("it is not one JSON array")? {
+        let start = element.get().as_ptr().addr() - array.as_ptr().addr();
+        line += array[counted..start].matches('\n').count() as u64;
+        counted = start;
+        visit(line, element.get())?;
     }
     Ok(())
 }
