@@ -15,7 +15,7 @@ use hookwell_shared::domain::idempotency::{self, RequestKey};
 use hookwell_shared::domain::ids::Generation;
 use hookwell_shared::domain::tenant::{self, Tenant};
 use hookwell_shared::schemas::Validators;
-use hookwell_shared::store::{Reader, tenants};
+use hookwell_shared::store::{Reader, aliases, tenants};
 use hookwell_shared::{App, Error, Result, access, json};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::Deserialize;
@@ -96,7 +96,14 @@ impl Call {
         } else {
             self.access
         };
-        let asked = find_param(&self.params, "tenant");
+        // In Svix's API a tenant also answers to its Svix id.
+        let application = match find_param(&self.params, "application") {
+            Some(name) if !matches!(credential, Credential::Anonymous) => {
+                Some(aliases::tenant_id(&mut self.reader, app, name).await?)
+            }
+            _ => None,
+        };
+        let asked = application.as_deref().or(find_param(&self.params, "tenant"));
         credential.authorize(access, asked, !self.parts.method.is_safe())?;
 
         self.credential = credential;
@@ -110,12 +117,20 @@ impl Call {
         Ok(())
     }
 
-    /// Makes the tenant if this is its first use. Call it once the request is known to be good.
-    pub async fn open_tenant(&mut self) -> Result<()> {
-        if self.generation() == Generation::NONE {
-            self.tenant = tenants::open(&self.app, &self.tenant.id).await?;
-        }
-        self.tenant.check_takes_work()
+    /// Whether a publish that has trusted the cache must be tried afresh. No refusal may rest on the cache.
+    pub fn must_read_afresh(&self, error: &Error) -> bool {
+        matches!(error, Error::Stale | Error::Refused { .. }) && self.reader.has_assumed()
+    }
+
+    /// The token is in the fragment, which reaches no server's log and no `Referer`.
+    pub fn portal_url(&self, token: &str) -> String {
+        let (uri, headers) = (&self.parts.uri, &self.parts.headers);
+        let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
+        let scheme = uri.scheme_str().or(text("x-forwarded-proto")).unwrap_or("http");
+        let host = text(header::HOST.as_str()).or(uri.authority().map(|authority| authority.as_str()));
+        let own = format!("{scheme}://{}", host.unwrap_or("localhost"));
+        let base = self.app.settings.public_url.as_ref().unwrap_or(&own);
+        format!("{}/portal#token={token}", base.trim_end_matches('/'))
     }
 
     pub fn actor(&self) -> Actor<'_> {

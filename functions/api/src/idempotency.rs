@@ -6,8 +6,9 @@
 use axum::body::{Body, to_bytes};
 use axum::extract::{FromRequest, Request, State};
 use axum::http::{Method, StatusCode, header};
-use axum::middleware::Next;
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
+use axum::routing::MethodRouter;
 use hookwell_shared::domain::credential::Access;
 use hookwell_shared::domain::idempotency::HEADER;
 use hookwell_shared::store::answers::{self, Answer};
@@ -19,7 +20,14 @@ use serde_json::Value;
 use crate::Problem;
 use crate::call::{Call, Gate};
 
-pub async fn once(State(gate): State<Gate>, request: Request, next: Next) -> Result<Response, Problem> {
+impl Gate {
+    /// Puts a route's handlers behind this gate, and makes them safe to repeat.
+    pub fn guard(self, methods: MethodRouter<Self>) -> MethodRouter {
+        methods.route_layer(from_fn_with_state(self.clone(), once)).with_state(self)
+    }
+}
+
+async fn once(State(gate): State<Gate>, request: Request, next: Next) -> Result<Response, Problem> {
     if request.method() != Method::POST
         || gate.access == Access::Publish
         || !request.headers().contains_key(HEADER)
@@ -30,7 +38,7 @@ pub async fn once(State(gate): State<Gate>, request: Request, next: Next) -> Res
     let Some(key) = call.request_key()? else { return Ok(next.run(copy(&call)).await) };
     let path = call.parts.uri.path().to_owned();
     let respond = async |generation, answer| {
-        if path.contains("/webhooks") {
+        if path.contains("/webhooks") || path.contains("/endpoint") {
             webhooks::complete_edits(app, generation).await?;
         }
         Ok(response_of(answer))

@@ -9,12 +9,12 @@ mod paging;
 mod portal;
 mod problem;
 mod routes;
+mod svix;
 
 use std::sync::Arc;
 
 use axum::Router;
 use axum::http::{HeaderValue, header};
-use axum::middleware::from_fn_with_state;
 use axum::response::Response;
 use hookwell_shared::{App, Error, schemas};
 pub use openapi::openapi;
@@ -32,14 +32,12 @@ pub fn request_too_large() -> Error {
 
 pub fn router(app: Arc<App>) -> Router {
     let validators = Arc::new(schemas::Validators::default());
-    let mut router = portal::router(&app.settings.portal);
+    let mut router = portal::router(&app.settings.portal).merge(svix::router(&app, &validators));
     for (access, (_, paths, methods)) in routes::table() {
         let gate = Gate { app: app.clone(), validators: validators.clone(), access };
-        let methods =
-            methods.route_layer(from_fn_with_state(gate.clone(), idempotency::once)).with_state(gate);
         // An event's name can hold `/`, and API Gateway decodes `%2F` before the router sees it.
         let path = paths.paths.keys().next().expect("a route has a path").replace("{event}", "{*event}");
-        router = router.route(&path, methods);
+        router = router.route(&path, gate.guard(methods));
     }
     let refusal =
         |status, code, detail| move || async move { Problem::from(Error::refused(status, code, detail)) };

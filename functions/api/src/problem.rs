@@ -11,15 +11,15 @@ use utoipa::ToSchema;
 
 pub const PROBLEM_TYPE: &str = "application/problem+json";
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Problem {
     r#type: &'static str,
     title: &'static str,
-    status: u16,
+    pub(crate) status: u16,
     /// Stable, for programs.
-    code: &'static str,
+    pub(crate) code: &'static str,
     /// Names the field and the cure.
-    detail: String,
+    pub(crate) detail: String,
     #[serde(skip)]
     fault: Option<Fault>,
 }
@@ -62,15 +62,14 @@ impl IntoResponse for Problem {
             _ => None,
         };
         response.headers_mut().extend(advice);
-        if let Some(fault) = self.fault {
-            response.extensions_mut().insert(fault);
-        }
+        // For the log, and for Svix's API, which words it in its own way.
+        response.extensions_mut().insert(self);
         response
     }
 }
 
 pub fn report_fault(app: &App, response: &Response) {
-    if let Some(Fault(error)) = response.extensions().get() {
+    if let Some(Problem { fault: Some(Fault(error)), .. }) = response.extensions().get() {
         app.report(error);
     }
 }

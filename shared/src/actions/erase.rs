@@ -7,7 +7,7 @@ use crate::domain::tenant::{self, TenantRef};
 use crate::store::deliveries::{self, By};
 use crate::store::log::{self, Logged};
 use crate::store::table::{self, Contention};
-use crate::store::{answers, jobs, listing, tenants, webhooks};
+use crate::store::{Stored, answers, jobs, listing, tenants, webhooks};
 use crate::{App, Error, Result};
 
 /// Erases an event's payload and what receivers answered to it. Safe to repeat.
@@ -40,6 +40,18 @@ pub async fn scrub(app: &App, tenant: &TenantRef, erased: &Logged) -> Result<()>
     answers::erase_about(app, tenant.generation, erased.event.seq).await
 }
 
+/// Replaces what the receiver answered to one attempt with a note that it is gone.
+pub async fn response(app: &App, actor: Actor<'_>, delivery: Stored<Delivery>, attempt: usize) -> Result<()> {
+    let erase = |delivery: &mut Delivery| {
+        let Some(attempt) = delivery.attempts.get_mut(attempt) else { return false };
+        (attempt.response, attempt.location) = (Some("EXPUNGED".to_owned()), None);
+        true
+    };
+    let seq = delivery.event.seq;
+    deliveries::update(app, &actor.tenant.reference(), By::Caller, delivery, erase).await?;
+    answers::erase_about(app, actor.generation(), seq).await
+}
+
 /// Puts all that the tenant holds out of reach at once, or with `drain` stops it taking new work. Either
 /// way a job does the rest.
 pub async fn tenant(app: &App, actor: Actor<'_>, drain: bool) -> Result<Job> {
@@ -51,14 +63,14 @@ pub async fn tenant(app: &App, actor: Actor<'_>, drain: bool) -> Result<Job> {
         let change = match tenants::stored(app, &tenant).await? {
             None => {
                 (job.status, job.work, job.finished_at) = (JobStatus::Done, None, Some(app.now()));
-                None
+                Vec::new()
             }
             Some(old) if drain => {
                 check_none_is_paused(app, &tenant).await?;
                 job.work = Some(Work::Drain(Drain::CloseLog));
-                Some(tenants::start_draining(app, &old))
+                vec![tenants::start_draining(app, &old)]
             }
-            Some(old) => Some(tenants::delete(&old)),
+            Some(old) => tenants::delete(&old),
         };
         if table::commit(app, [jobs::start(app, &job)].into_iter().chain(change).collect()).await? {
             return Ok(job);

@@ -1,11 +1,15 @@
 //! What callers can ask for. Each action takes who acts, so that an interface only has to translate.
 
 pub mod aws_roles;
+pub mod catalog;
 pub mod erase;
 pub mod preview;
 pub mod publish;
 pub mod recover;
 pub mod resend;
+pub mod reveal;
+pub mod tenants;
+pub mod tokens;
 pub mod webhooks;
 
 use crate::domain::credential::Credential;

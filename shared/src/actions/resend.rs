@@ -12,6 +12,7 @@ use crate::domain::task::{DeliveryRef, Task};
 use crate::domain::webhook::Webhook;
 use crate::ports::Write;
 use crate::store::deliveries::{self, By};
+use crate::store::log::Logged;
 use crate::store::resends::{self, MAX_RESENDS};
 use crate::store::table::Contention;
 use crate::store::{Stored, catalog, log, outbox, webhooks};
@@ -78,20 +79,46 @@ pub async fn redeliver(app: &App, actor: Actor<'_>, id: &str) -> Result<Delivery
     actor.tenant.check_takes_work()?;
     let logged = log::referred_to(app, generation, &original.event).await?;
     let logged = logged.ok_or_else(|| conflict("event_expired", "this delivery's event has expired"))?;
-    if logged.erased {
-        return Err(conflict("event_erased", "this delivery's payload has been erased"));
-    }
+    let delivery =
+        Delivery { redelivery_of: Some(original.key), ..copy(app, &webhook, original.event.clone()) };
+    start_copy(app, actor, delivery, &logged).await
+}
 
-    let mut delivery = copy(app, &webhook, original.event.clone());
-    (delivery.redelivery_of, delivery.payload_bytes) = (Some(original.key), logged.payload_bytes());
+/// Redelivers the event's latest delivery to the webhook, or makes one if it has had none.
+pub async fn send_event(app: &App, actor: Actor<'_>, webhook: &Webhook, logged: &Logged) -> Result<Delivery> {
+    let (generation, event) = (actor.generation(), &logged.event);
+    let history = deliveries::history(app, generation, event.delivery_key(webhook.number)).await?;
+    if let Some(latest) = history.deliveries.iter().rfind(|it| !deliveries::has_expired(app, it)) {
+        return redeliver(app, actor, &latest.key.id(generation).to_string()).await;
+    }
+    if event.poll_only {
+        return Err(Error::refused(409, "poll_only", "this event's type never reaches webhooks"));
+    }
+    check_active(webhook)?;
+    actor.tenant.check_takes_work()?;
+    start_copy(app, actor, copy(app, webhook, event.reference()), logged).await
+}
+
+async fn start_copy(
+    app: &App,
+    actor: Actor<'_>,
+    mut delivery: Delivery,
+    logged: &Logged,
+) -> Result<Delivery> {
+    if logged.erased {
+        return Err(Error::refused(409, "event_erased", "this delivery's payload has been erased"));
+    }
+    delivery.payload_bytes = logged.payload_bytes();
+    let generation = actor.generation();
     let mut contention = Contention::default();
     loop {
         let mut note = None;
         if !delivery.event.is_test() {
-            let earlier = resends::list(app, generation, webhook.number, delivery.event.seq).await?.len();
+            let earlier =
+                resends::list(app, generation, delivery.key.webhook, delivery.event.seq).await?.len();
             if earlier >= MAX_RESENDS {
                 let detail = format!("the limit is {MAX_RESENDS} redeliveries of one event to one webhook");
-                return Err(conflict("too_many_redeliveries", &detail));
+                return Err(Error::refused(409, "too_many_redeliveries", detail));
             }
             note = Some(resends::add(app, generation, &delivery, earlier, None));
         }

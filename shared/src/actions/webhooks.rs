@@ -9,7 +9,7 @@ use crate::domain::secret::Secrets;
 use crate::domain::webhook::{Change, Context, Webhook, WebhookFields, check_id};
 use crate::ports::Write;
 use crate::store::table::Contention;
-use crate::store::{Stored, health, profiles, tenants, vault, webhooks};
+use crate::store::{Stored, aliases, health, profiles, tenants, vault, webhooks};
 use crate::{App, Error, Result};
 
 const DEFAULT_GRACE_SECONDS: u64 = 86_400;
@@ -73,15 +73,17 @@ pub async fn save(
             tenant.check_takes_work()?;
         }
         vault::seal(app, tenant.generation, &mut webhook, &secrets).await?;
+        let uid = aliases::claim_uid(app, tenant.generation, old.as_deref(), &webhook).await?;
         let is_saved = match &old {
             Some(old) => {
                 if has_moved || webhook.is_active() && !old.is_active() {
                     restart(app, tenant.generation, old, &mut webhook).await?;
                 }
-                let also = fence_if_stopped(app, tenant.generation, old, &webhook).await?;
-                webhooks::replace(app, &tenant.reference(), old, &mut webhook, Vec::from_iter(also)).await?
+                let fence = fence_if_stopped(app, tenant.generation, old, &webhook).await?;
+                let also = fence.into_iter().chain(uid).collect();
+                webhooks::replace(app, &tenant.reference(), old, &mut webhook, also).await?
             }
-            None => webhooks::create(app, tenant.generation, &mut webhook).await?,
+            None => webhooks::create(app, tenant.generation, &mut webhook, uid).await?,
         };
         // A try that seems to have failed may be the one that created it.
         generated = secret_was_generated.then(|| secrets.signing.clone()).or(generated);

@@ -28,6 +28,7 @@ pub mod retry_after;
 pub mod runner;
 pub mod secret;
 pub mod statuses;
+pub mod svix;
 pub mod target;
 pub mod task;
 pub mod tenant;

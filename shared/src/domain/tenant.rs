@@ -44,6 +44,14 @@ pub struct Tenant {
     /// It will be erased when its pending deliveries have ended.
     #[serde(default, skip_serializing_if = "is_default")]
     pub draining: bool,
+    /// For each of its webhooks that has none of its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rate_limit: Option<u32>,
+    /// The id that it also answers to in Svix's API.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub svix_id: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub updated_at: Option<Timestamp>,
 }
 
 impl Tenant {
@@ -59,6 +67,9 @@ impl Tenant {
             metadata: Metadata::new(),
             seq_floor: 0,
             draining: false,
+            rate_limit: None,
+            svix_id: None,
+            updated_at: None,
         }
     }
 

@@ -40,10 +40,20 @@ impl Validators {
     pub fn rules(&self, listing: &Listing) -> Result<Arc<Rules>> {
         self.0.get_or_insert_with(&listing.version(), || {
             let listed = listing.read()?;
-            let schema = listed.schema.map(|schema| Schema::compile(schema.get())).transpose()?;
+            let enforced = listed.schema.filter(|_| !listed.is_advisory && !listed.archived);
+            let schema = enforced.map(|schema| Schema::compile(schema.get())).transpose()?;
             Ok(Arc::new(Rules { schema, poll_only: listed.poll_only }))
         })
     }
+}
+
+/// For a schema that no payload is held to, and that may therefore refer to others. It may be of draft 7, as
+/// Svix's are.
+pub fn check_form(schema: &str) -> Result<()> {
+    let schema: Value = serde_json::from_str(schema).map_err(|error| Error::invalid("schema", error))?;
+    jsonschema::draft7::meta::validate(&schema).map_err(|error| {
+        Error::invalid(format!("schema{}", error.instance_path()), format!("use a JSON Schema: {error}"))
+    })
 }
 
 pub struct Schema(Validator<Metered>);

@@ -6,10 +6,13 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::table::Contention;
 use super::{Reader, decode, layout, table};
-use crate::domain::check;
 use crate::domain::pattern::canonical;
-use crate::ports::{Condition, Item, Range};
+use crate::domain::{check, svix};
+use crate::json::is_default;
+use crate::ports::{Condition, Item, MAX_BODY_BYTES, Range};
+use crate::time::Timestamp;
 use crate::{App, Error, Result};
 
 const DAY: Duration = Duration::from_secs(86_400);
@@ -23,6 +26,29 @@ pub struct EventType {
     pub schema: Option<Box<RawValue>>,
     pub example: Option<Box<RawValue>>,
     pub poll_only: bool,
+    /// Its schema only describes: a publish that breaks it is taken.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_advisory: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deprecated: bool,
+    /// Only Svix's API shows it, and can bring it back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub archived: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub created_at: Timestamp,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub updated_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub svix: Option<svix::EventType>,
+}
+
+impl EventType {
+    fn bytes(&self) -> usize {
+        let json =
+            [&self.schema, &self.example].into_iter().chain(self.svix.as_ref().map(|svix| &svix.schemas));
+        json.flatten().map(|json| json.get().len()).sum::<usize>()
+            + self.description.as_ref().map_or(0, String::len)
+    }
 }
 
 /// A listed type that is decoded only when needed. `version` changes whenever it does.
@@ -51,12 +77,33 @@ pub async fn example(app: &App, name: &str) -> Result<Bytes> {
     Ok(example.map_or(Bytes::from_static(b"{}"), |example| example.get().to_owned().into()))
 }
 
-/// Returns whether it is new.
-pub async fn put(app: &App, event_type: &EventType) -> Result<bool> {
-    let key = layout::event_type(&event_type.name, true);
-    let is_new = table::get_item(app, key.clone()).await?.is_none();
-    table::put(app, Item::of(app, key, event_type), Condition::Always).await?;
-    Ok(is_new)
+/// Lists what `change` makes of the present listing. Returns that, and whether it is new.
+pub async fn update(
+    app: &App,
+    name: &str,
+    change: impl Fn(Option<EventType>) -> Result<EventType>,
+) -> Result<(EventType, bool)> {
+    let key = layout::event_type(name, true);
+    let mut contention = Contention::default();
+    loop {
+        let old = table::get::<EventType>(app, key.clone()).await?;
+        let (condition, created_at) =
+            old.as_ref().map_or((Condition::Absent, app.now()), |old| (old.condition, old.created_at));
+        let new = change(old.map(|old| old.value))?;
+        let new = EventType { listed: true, created_at, updated_at: app.now(), ..new };
+        if table::put(app, item(app, &new)?, condition).await? {
+            return Ok((new, condition == Condition::Absent));
+        }
+        contention.pause(app).await?;
+    }
+}
+
+fn item(app: &App, event_type: &EventType) -> Result<Item> {
+    let item = Item::of(app, layout::event_type(&event_type.name, true), event_type);
+    if item.body.len() > MAX_BODY_BYTES {
+        return Err(Error::too_large("schema", "it is too large to store; make it or its example smaller"));
+    }
+    Ok(item)
 }
 
 /// Returns whether it was listed.
@@ -92,17 +139,35 @@ pub async fn list(
             check::is_name(after, 140, "_.-/ ") && (range.from.as_str()..range.to.as_str()).contains(&after);
         range.from = is_in_range.then(|| after.to_owned()).ok_or_else(Error::bad_cursor)?;
     }
-    let items = app.ports.table.query(&range).await?;
+    page(app, &range, after, limit).await
+}
+
+/// Listed types by name, from past one name. Also returns whether there are more.
+pub async fn list_from(
+    app: &App,
+    past: Option<&str>,
+    descending: bool,
+    limit: usize,
+) -> Result<(Vec<EventType>, bool)> {
+    let past = past.map(|name| layout::event_type(name, true).sort);
+    let range =
+        Range::prefixed(layout::CATALOG, "listed/", limit + 2).starting_at(past.as_deref(), descending);
+    page(app, &range, past.as_deref(), limit).await.map(|(types, next)| (types, next.is_some()))
+}
+
+async fn page(
+    app: &App,
+    range: &Range,
+    after: Option<&str>,
+    limit: usize,
+) -> Result<(Vec<EventType>, Option<String>)> {
+    let items = app.ports.table.query(range).await?;
     let (mut types, mut bytes, mut last) = (Vec::new(), 0, None);
     let mut items = items.iter().filter(|item| Some(item.key.sort.as_str()) != after);
     while types.len() < limit && bytes < PAGE_BYTES {
         let Some(item) = items.next() else { break };
         let event_type = decode::<EventType>(item)?.value;
-        bytes += [&event_type.schema, &event_type.example]
-            .into_iter()
-            .flatten()
-            .map(|json| json.get().len())
-            .sum::<usize>();
+        bytes += event_type.bytes();
         last = Some(item.key.sort.clone());
         types.push(event_type);
     }

@@ -96,6 +96,10 @@ pub fn tenant(id: &str) -> Key {
     Key::new(format!("tenant/{id}"), "-")
 }
 
+pub fn tenant_alias(svix_id: &str) -> Key {
+    Key::new(format!("alias/{svix_id}"), "-")
+}
+
 /// A tenant's small records. Keys for all tenants are the tokens of `Generation::NONE`.
 pub fn home(generation: Generation) -> String {
     format!("t/{generation}")
@@ -103,6 +107,11 @@ pub fn home(generation: Generation) -> String {
 
 pub fn roster(generation: Generation) -> Key {
     Key::new(home(generation), "roster")
+}
+
+/// Written whenever one of the tenant's webhooks takes a uid.
+pub fn uid_fence(generation: Generation) -> Key {
+    Key::new(home(generation), "uids")
 }
 
 pub fn webhook(generation: Generation, id: &str) -> Key {

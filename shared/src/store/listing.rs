@@ -1,14 +1,16 @@
 //! Lists of deliveries, newest first: where to look for them, and which to keep.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use super::merge::{Merge, Place};
-use super::table::Fetched;
+use super::table::{self, Fetched};
 use super::{Stored, decode, deliveries, layout, orphans, webhooks};
 use crate::domain::delivery::{Delivery, Status};
 use crate::domain::event::Event;
 use crate::domain::ids::{DELIVERY_STRIPES, DeliveryKey, Generation, WebhookRef};
 use crate::domain::webhook::check_id;
+use crate::ports::Range;
 use crate::{App, Result};
 
 /// A filter that no index serves gives up after this many rows, and answers with a cursor.
@@ -161,4 +163,30 @@ async fn read(
         found.truncate(limit);
         return Ok(Page { deliveries: found, next });
     }
+}
+
+/// Up to `limit` of a webhook's deliveries within a range of [`DeliveryKey::position`], in either direction.
+/// Expired ones are among them, so that a short answer means the end.
+pub async fn of_webhook(
+    app: &App,
+    generation: Generation,
+    webhook: u32,
+    positions: &RangeInclusive<u128>,
+    descending: bool,
+    limit: usize,
+) -> Result<Vec<Delivery>> {
+    if positions.is_empty() {
+        return Ok(Vec::new());
+    }
+    let read = async |stripe| {
+        let key =
+            |position| layout::delivery(generation, DeliveryKey::at_position(webhook, stripe, position));
+        let range = Range::between(key(*positions.start()), key(*positions.end()), limit);
+        table::query::<Delivery>(app, &Range { descending, ..range }).await
+    };
+    let stripes = table::concurrently((0..DELIVERY_STRIPES).map(read).collect()).await?;
+    let mut found: Vec<_> = stripes.into_iter().flatten().map(|delivery| delivery.value).collect();
+    found.sort_by(|one, other| if descending { other.key.cmp(&one.key) } else { one.key.cmp(&other.key) });
+    found.truncate(limit);
+    Ok(found)
 }

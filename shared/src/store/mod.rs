@@ -1,6 +1,7 @@
 //! Hookwell's records in the `Table` port. `layout` says where each one lives.
 
 pub mod access_tokens;
+pub mod aliases;
 pub mod answers;
 pub mod backlog;
 pub mod catalog;

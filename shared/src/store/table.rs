@@ -57,6 +57,14 @@ impl Range {
         Self { partition: from.partition, from: from.sort, to: to.sort, descending: false, limit }
     }
 
+    /// Read in one direction, from a sort key within it or else from its end.
+    pub fn starting_at(mut self, sort: Option<&str>, descending: bool) -> Self {
+        if let Some(sort) = sort {
+            sort.clone_into(if descending { &mut self.to } else { &mut self.from });
+        }
+        Self { descending, ..self }
+    }
+
     pub fn descending(self) -> Self {
         Self { descending: true, ..self }
     }

@@ -1,7 +1,7 @@
 //! Tenants: made on first use, and erased by dropping the one record that leads to the rest.
 
 use super::table::{self, Contention, Fetched};
-use super::{Reader, Stored, layout, log, profiles};
+use super::{Reader, Stored, aliases, layout, log, profiles};
 use crate::domain::ids::Generation;
 use crate::domain::tenant::{Tenant, TenantRef};
 use crate::ports::{Condition, Item, Key, Range, Write};
@@ -32,18 +32,37 @@ async fn open_stored(app: &App, id: &str) -> Result<Stored<Tenant>> {
         if let Some(tenant) = table::get(app, layout::tenant(id)).await? {
             return Ok(tenant);
         }
-        let generation = Generation(app.random().bits(63).max(1));
-        let profile = profiles::of_new_tenant(app, id).map(str::to_owned);
-        let tenant =
-            Tenant { profile, ..Tenant::new(id, generation, app.now(), app.now() + app.settings.retention) };
-        if !table::put(app, item(app, &tenant), Condition::Absent).await? {
+        if !table::put(app, item(app, &blank(app, id)), Condition::Absent).await? {
             contention.pause(app).await?;
         }
     }
 }
 
+fn blank(app: &App, id: &str) -> Tenant {
+    let generation = Generation(app.random().bits(63).max(1));
+    let profile = profiles::of_new_tenant(app, id).map(str::to_owned);
+    Tenant { profile, ..Tenant::new(id, generation, app.now(), app.now() + app.settings.retention) }
+}
+
+/// Makes it with its settings in one write, unless it exists. Returns the tenant, and whether it is new.
+pub async fn create(app: &App, id: &str, set_up: impl Fn(&mut Tenant)) -> Result<(Tenant, bool)> {
+    let mut contention = Contention::default();
+    loop {
+        if let Some(tenant) = table::get(app, layout::tenant(id)).await? {
+            return Ok((tenant.value, false));
+        }
+        let old = Stored::unsaved(blank(app, id));
+        let mut tenant = old.value.clone();
+        set_up(&mut tenant);
+        if save(app, &old, &tenant).await? {
+            return Ok((tenant, true));
+        }
+        contention.pause(app).await?;
+    }
+}
+
 fn item(app: &App, tenant: &Tenant) -> Item {
-    let index = Key::new(layout::TENANT_INDEX, format!("{:012x}{}", tenant.created_at.0, tenant.generation));
+    let index = Key::new(layout::TENANT_INDEX, cursor(tenant));
     Item { index: Some(index), ..Item::of(app, layout::tenant(&tenant.id), tenant) }
 }
 
@@ -52,17 +71,25 @@ pub async fn configure(app: &App, id: &str, change: impl Fn(&mut Tenant)) -> Res
     loop {
         let old = open_stored(app, id).await?;
         old.check_takes_work()?;
-        let mut tenant = old.value.clone();
+        let mut tenant = Tenant { updated_at: Some(app.now()), ..old.value.clone() };
         change(&mut tenant);
-        let mut writes = vec![Write::Put(item(app, &tenant), old.condition)];
-        if tenant.seq_floor != old.seq_floor {
-            writes.push(log::restart_at(app, &old, tenant.seq_floor).await?);
-        }
-        if table::commit(app, writes).await? {
+        if save(app, &old, &tenant).await? {
             return Ok(tenant);
         }
         contention.pause(app).await?;
     }
+}
+
+/// `false` if another change came first.
+async fn save(app: &App, old: &Stored<Tenant>, new: &Tenant) -> Result<bool> {
+    let mut writes = vec![Write::Put(item(app, new), old.condition)];
+    if new.seq_floor != old.seq_floor {
+        writes.push(log::restart_at(app, old, new.seq_floor).await?);
+    }
+    if old.svix_id.is_none() {
+        writes.extend(aliases::add(app, new));
+    }
+    table::commit(app, writes).await
 }
 
 /// `None` if it has been erased.
@@ -76,22 +103,34 @@ pub fn start_draining(app: &App, old: &Stored<Tenant>) -> Write {
     Write::Put(item(app, &Tenant { draining: true, ..old.value.clone() }), old.condition)
 }
 
-/// The write that puts all that it holds out of reach.
-pub fn delete(old: &Stored<Tenant>) -> Write {
-    Write::Delete(layout::tenant(&old.id), old.condition)
+/// The writes that put all that it holds out of reach.
+pub fn delete(old: &Stored<Tenant>) -> Vec<Write> {
+    [Write::Delete(layout::tenant(&old.id), old.condition)].into_iter().chain(aliases::remove(old)).collect()
+}
+
+/// The tenant's place in a list.
+pub fn cursor(tenant: &Tenant) -> String {
+    format!("{:012x}{}", tenant.created_at.0, tenant.generation)
 }
 
 /// Newest first, with the cursor of the next page.
 pub async fn list(app: &App, before: Option<&str>, limit: usize) -> Result<(Vec<Tenant>, Option<String>)> {
-    let mut range = Range::prefixed(layout::TENANT_INDEX, "", limit + 2).descending();
-    if let Some(before) = before {
-        if before.len() != 28 || !before.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            return Err(Error::bad_cursor());
-        }
-        range.to = before.to_owned();
+    list_from(app, before, true, limit).await
+}
+
+/// By age, from past the cursor.
+pub async fn list_from(
+    app: &App,
+    past: Option<&str>,
+    descending: bool,
+    limit: usize,
+) -> Result<(Vec<Tenant>, Option<String>)> {
+    if past.is_some_and(|past| past.len() != 28 || !past.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+        return Err(Error::bad_cursor());
     }
+    let range = Range::prefixed(layout::TENANT_INDEX, "", limit + 2).starting_at(past, descending);
     let mut entries = app.ports.table.query_index(&range).await?;
-    entries.retain(|entry| Some(entry.index_sort.as_str()) != before);
+    entries.retain(|entry| Some(entry.index_sort.as_str()) != past);
     let next = (entries.len() > limit).then(|| entries[limit - 1].index_sort.clone());
     entries.truncate(limit);
 

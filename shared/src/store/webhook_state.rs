@@ -47,6 +47,11 @@ impl WebhookState {
     }
 
     pub fn conditions(&self, is_down: bool, now: Timestamp) -> Conditions {
-        Conditions::of(&self.webhook, &self.health, is_down, now)
+        let own = Conditions::of(&self.webhook, &self.health, is_down, now);
+        Conditions { needs_runner: own.needs_runner || self.rate_limit().is_some(), ..own }
+    }
+
+    pub fn rate_limit(&self) -> Option<u32> {
+        self.webhook.rate_limit.or(self.tenant.rate_limit)
     }
 }

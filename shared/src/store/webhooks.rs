@@ -181,8 +181,13 @@ pub async fn complete_edits(app: &App, generation: Generation) -> Result<()> {
     list(app, generation).await.map(drop)
 }
 
-/// Gives the webhook its number. `false` if another change came first.
-pub async fn create(app: &App, generation: Generation, webhook: &mut Webhook) -> Result<bool> {
+/// Gives the webhook its number, and saves it with `also`. `false` if another change came first.
+pub async fn create(
+    app: &App,
+    generation: Generation,
+    webhook: &mut Webhook,
+    also: Option<Write>,
+) -> Result<bool> {
     let old = roster(app, generation).await?;
     if old.count >= MAX_WEBHOOKS || old.last_number >= MAX_WEBHOOK_NUMBER {
         return Err(Error::invalid(
@@ -199,7 +204,8 @@ pub async fn create(app: &App, generation: Generation, webhook: &mut Webhook) ->
     // Its runner has to see a pause to pace what follows.
     let tenant = TenantRef { id: webhook.tenant.clone(), generation };
     let wake = webhook.is_paused().then(|| outbox::wake_runner(app, &tenant, webhook.reference()));
-    let writes = [put(app, generation, webhook, Condition::Absent), roster].into_iter().chain(wake);
+    let writes =
+        [put(app, generation, webhook, Condition::Absent), roster].into_iter().chain(wake).chain(also);
     commit(app, generation, webhook, writes.collect()).await
 }
 

@@ -1,12 +1,10 @@
 //! The catalog of event types.
 
-use std::time::Instant;
-
 use axum::http::StatusCode;
 use hookwell_shared::Error;
+use hookwell_shared::actions::catalog as actions;
 use hookwell_shared::domain::credential::Credential;
 use hookwell_shared::domain::event;
-use hookwell_shared::schemas::Schema;
 use hookwell_shared::store::catalog::{self, EventType};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -30,6 +28,10 @@ pub struct EventTypeFields {
     example: Option<Box<RawValue>>,
     /// It reaches polling and the stream, never webhooks.
     poll_only: Option<bool>,
+    /// With `false`, `schema` only describes.
+    #[schema(default = true)]
+    enforce_schema: Option<bool>,
+    deprecated: Option<bool>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -41,6 +43,10 @@ pub struct EventTypeView {
     registered: bool,
     poll_only: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    enforce_schema: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deprecated: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     description: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Value, required = false)]
@@ -51,8 +57,20 @@ pub struct EventTypeView {
 }
 
 impl From<EventType> for EventTypeView {
-    fn from(EventType { name, listed, description, schema, example, poll_only }: EventType) -> Self {
-        Self { event: name, registered: listed, poll_only, description, schema, example }
+    fn from(event_type: EventType) -> Self {
+        let EventType { name, listed, description, schema, example, poll_only, .. } = event_type;
+        let (enforce_schema, deprecated) =
+            (event_type.is_advisory.then_some(false), event_type.deprecated.then_some(true));
+        Self {
+            event: name,
+            registered: listed,
+            poll_only,
+            enforce_schema,
+            deprecated,
+            description,
+            schema,
+            example,
+        }
     }
 }
 
@@ -64,7 +82,7 @@ pub async fn list_event_types(call: Call) -> Reply<List<EventTypeView>> {
     let limit = if paging.limit.is_some() { paging.limit()? } else { DEFAULT_LIMIT };
     let with_unlisted = matches!(call.credential, Credential::AdminKey);
     let (types, next) = catalog::list(&call.app, with_unlisted, paging.before.as_deref(), limit).await?;
-    ok(List { items: types.into_iter().map(Into::into).collect(), next })
+    ok(List { items: types.into_iter().filter(|it| !it.archived).map(Into::into).collect(), next })
 }
 
 /// Lists an event type, or replaces its listing.
@@ -72,17 +90,21 @@ pub async fn list_event_types(call: Call) -> Reply<List<EventTypeView>> {
     (status = 201, description = "Listed", body = EventTypeView),
     (status = 200, description = "Replaced", body = EventTypeView)))]
 pub async fn put_event_type(call: Call) -> Reply<EventTypeView> {
-    let name = call.param("event").to_owned();
-    event::check_name(&name)?;
-    let EventTypeFields { description, schema, example, poll_only } = call.json()?;
-    let compiled = schema.as_ref().map(|schema| Schema::compile(schema.get())).transpose()?;
-    if let Some(example) = example.as_ref().map(|example| example.get().as_bytes()) {
-        event::check_data("example", example)?;
-        compiled.map(|schema| schema.check("example", example, Instant::now())).transpose()?;
-    }
-    let listed =
-        EventType { name, listed: true, description, schema, example, poll_only: poll_only.unwrap_or(false) };
-    created(catalog::put(&call.app, &listed).await?, listed.into())
+    let name = call.param("event");
+    let EventTypeFields { description, schema, example, poll_only, enforce_schema, deprecated } =
+        call.json()?;
+    let listed = EventType {
+        name: name.to_owned(),
+        description,
+        schema,
+        example,
+        poll_only: poll_only.unwrap_or(false),
+        is_advisory: enforce_schema == Some(false),
+        deprecated: deprecated.unwrap_or(false),
+        ..EventType::default()
+    };
+    let (listed, is_new) = actions::save(&call.app, call.actor(), name, |_| Ok(listed.clone())).await?;
+    created(is_new, listed.into())
 }
 
 /// Takes an event type out of the catalog. It can still be published.

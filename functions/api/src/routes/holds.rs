@@ -62,7 +62,7 @@ impl Holds {
     }
 
     pub fn on(&self, app: &App, delivery: &Delivery) -> Option<HeldBy> {
-        let (conditions, webhook, entry) = (self.conditions, &self.state.webhook, delivery.entry());
+        let (conditions, entry) = (self.conditions, delivery.entry());
         let section = entry.section.filter(|_| conditions.stopped.is_none())?;
         let is_due = entry.is_due(conditions.round, app.now());
         match () {
@@ -78,7 +78,7 @@ impl Holds {
             () if conditions.is_down && matches!(section, Section::Schedule | Section::Held) => {
                 Some(HeldBy::ReceiverDown)
             }
-            () if webhook.rate_limit.is_some() || self.is_ramping => Some(HeldBy::RateLimit),
+            () if self.state.rate_limit().is_some() || self.is_ramping => Some(HeldBy::RateLimit),
             () => (conditions.needs_runner && !conditions.ordered).then_some(HeldBy::Concurrency),
         }
     }

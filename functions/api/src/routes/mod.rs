@@ -77,17 +77,17 @@ pub fn table() -> Vec<(Access, UtoipaMethodRouter<Gate>)> {
     ]
 }
 
-type Reply<T> = Result<(StatusCode, Json<T>), Problem>;
-type NoContent = Result<StatusCode, Problem>;
+pub type Reply<T> = Result<(StatusCode, Json<T>), Problem>;
+pub type NoContent = Result<StatusCode, Problem>;
 
-fn ok<T>(body: T) -> Reply<T> {
+pub fn ok<T>(body: T) -> Reply<T> {
     Ok((StatusCode::OK, Json(body)))
 }
 
-fn accepted<T>(body: T) -> Reply<T> {
+pub fn accepted<T>(body: T) -> Reply<T> {
     Ok((StatusCode::ACCEPTED, Json(body)))
 }
 
-fn created<T>(is_new: bool, body: T) -> Reply<T> {
+pub fn created<T>(is_new: bool, body: T) -> Reply<T> {
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(body)))
 }

@@ -2,13 +2,13 @@
 
 use axum::Json;
 use axum::http::StatusCode;
+use hookwell_shared::Result;
 use hookwell_shared::actions::Actor;
 use hookwell_shared::actions::publish::{self, Form, Request};
 use hookwell_shared::domain::event::Draft;
 use hookwell_shared::json::Object;
 use hookwell_shared::store::Reader;
 use hookwell_shared::store::log::Receipt;
-use hookwell_shared::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
@@ -85,7 +85,7 @@ pub async fn publish_batch(call: Call) -> Reply<PublishedBatch> {
 /// The first try trusts the cache. It stores nothing if that was wrong, and no refusal may rest on it.
 async fn publish(mut call: Call, form: Form) -> Result<Vec<Published>> {
     match try_publish(&mut call, form).await {
-        Err(Error::Stale | Error::Refused { .. }) if call.reader.has_assumed() => {
+        Err(error) if call.must_read_afresh(&error) => {
             call.authorize(Reader::fresh()).await?;
             Box::pin(try_publish(&mut call, form)).await
         }

@@ -2,12 +2,13 @@
 
 use hookwell_shared::Error;
 use hookwell_shared::actions::erase;
-use hookwell_shared::domain::ids::{Generation, MAX_SEQ};
-use hookwell_shared::domain::metadata::{self, Metadata};
-use hookwell_shared::domain::tenant::{self, Tenant};
-use hookwell_shared::domain::{aws, check};
+use hookwell_shared::actions::tenants::{Settings, configure};
+use hookwell_shared::domain::aws;
+use hookwell_shared::domain::ids::Generation;
+use hookwell_shared::domain::metadata::Metadata;
+use hookwell_shared::domain::tenant::Tenant;
 use hookwell_shared::json::present;
-use hookwell_shared::store::{profiles, tenants};
+use hookwell_shared::store::tenants;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -95,21 +96,8 @@ pub async fn get_tenant(call: Call) -> Reply<TenantView> {
 pub async fn put_tenant(call: Call) -> Reply<TenantView> {
     let TenantFields { name, profile, metadata, start_seq } = call.json()?;
     let metadata = metadata.map(Option::unwrap_or_default);
-    metadata.as_ref().map(metadata::check).transpose()?;
-    tenant::check_not_reserved(&call.tenant.id)?;
-    check::label("name", name.clone().flatten().as_deref().unwrap_or_default(), 0..=256)?;
-    // Half the numbers are left for the log to use.
-    check::within("startSeq", start_seq.unwrap_or(1), 1..=MAX_SEQ / 2)?;
-    if let Some(Some(profile)) = &profile {
-        profiles::chosen(&call.app, profile).await?;
-    }
-    let change = |tenant: &mut Tenant| {
-        tenant.name = name.clone().unwrap_or(tenant.name.take());
-        tenant.profile = profile.clone().unwrap_or(tenant.profile.take());
-        metadata.iter().for_each(|given| tenant.metadata.clone_from(given));
-        tenant.seq_floor = start_seq.map_or(tenant.seq_floor, |start| start - 1);
-    };
-    ok(tenants::configure(&call.app, &call.tenant.id, change).await?.into())
+    let settings = Settings { name, profile, metadata, start_seq, ..Settings::default() };
+    ok(configure(&call.app, call.actor(), &settings).await?.into())
 }
 
 #[derive(Deserialize, IntoParams)]

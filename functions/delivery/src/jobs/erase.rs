@@ -46,7 +46,7 @@ pub async fn drain(app: &App, job: &Job, drain: Drain) -> Result<Step> {
             }
             // A publisher that has stalled must still meet its slot's seal, or it would answer 202 for nothing.
             let purge = Step::then(Work::Purge(Purge::default())).after(log::SETTLING_TIME);
-            Ok(Step { writes: vec![tenants::delete(&tenant)], ..purge })
+            Ok(Step { writes: tenants::delete(&tenant), ..purge })
         }
     }
 }

@@ -244,7 +244,7 @@ impl<'a> Runner<'a> {
         let has_backlog = has_ready || self.tasks.count(|busy| busy == Busy::Preparing) > 0;
         progress.ramp = ramp::advance(progress.ramp, conditions, since, has_backlog);
         (progress.round, self.ramped) = (conditions.round, tally);
-        let rate = state.webhook.rate_limit.into_iter().chain(progress.ramp.map(ramp::rate)).min();
+        let rate = state.rate_limit().into_iter().chain(progress.ramp.map(ramp::rate)).min();
         self.of.pacer.set(rate, conditions.is_held() || conditions.stopped.is_some());
     }
 

@@ -36,7 +36,7 @@ const MAX_PROFILE_BYTES: usize = 16 * 1024;
 /// How many of the built-in profiles have always been there. A store can have its own under a later one's name.
 const ORIGINAL_PROFILES: usize = 8;
 
-static BUILT_IN: LazyLock<[Arc<Profile>; 12]> = LazyLock::new(|| {
+static BUILT_IN: LazyLock<[Arc<Profile>; 13]> = LazyLock::new(|| {
     [
         include_str!("built_in/standard.json"),
         include_str!("built_in/standard-ed25519.json"),
@@ -50,6 +50,7 @@ static BUILT_IN: LazyLock<[Arc<Profile>; 12]> = LazyLock::new(|| {
         include_str!("built_in/slack.json"),
         include_str!("built_in/discord.json"),
         include_str!("built_in/teams.json"),
+        include_str!("built_in/svix.json"),
     ]
     .map(|json| Arc::new(serde_json::from_str(json).expect("a built-in profile is valid")))
 });

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
 
-use crate::domain::check;
+use crate::domain::{check, svix};
 use crate::time::Timestamp;
 
 /// Everything that a profile may put in a request.
@@ -34,8 +34,8 @@ pub enum Place {
 
 impl Place {
     fn placeholders(self) -> Vec<&'static str> {
-        const OF_EVENT: [&str; 7] =
-            ["event", "eventId", "messageId", "seq", "tenant", "createdAt", "createdUnix"];
+        const OF_EVENT: [&str; 8] =
+            ["event", "eventId", "messageId", "svixId", "seq", "tenant", "createdAt", "createdUnix"];
         const OF_ATTEMPT: [&str; 5] = ["deliveryId", "webhookId", "attempt", "timestamp", "timestampMs"];
         match self {
             Self::Body => [&OF_EVENT[..], &["data", "data.some.field", SUMMARY]].concat(),
@@ -164,6 +164,7 @@ impl<'a> Facts<'a> {
             "event" => Filling::Text(self.event.into()),
             "eventId" => Filling::Text(self.event_id.into()),
             "messageId" => Filling::Text(self.message_id()),
+            "svixId" => Filling::Text(svix::message_id(self.tenant, self.seq, self.event_id).into()),
             "seq" => Filling::Number(self.seq),
             "tenant" => Filling::Text(self.tenant.into()),
             "createdAt" => Filling::Text(self.created_at.to_string().into()),

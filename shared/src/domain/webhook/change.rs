@@ -2,7 +2,7 @@
 
 use super::fields::WebhookFields;
 use super::receiver::Edit;
-use super::record::{MAX_CONCURRENCY, Webhook};
+use super::record::{MAX_CONCURRENCY, Webhook, check_rate_limit};
 use super::templates::Templates;
 use crate::domain::address::AddressPolicy;
 use crate::domain::filter::Filter;
@@ -16,8 +16,6 @@ use crate::domain::{check, content_type, event, retry};
 use crate::json::Object;
 use crate::time::Timestamp;
 use crate::{Error, Result};
-
-const MAX_RATE_LIMIT: u32 = 10_000;
 
 /// What a change needs to know of the world.
 pub struct Context<'a> {
@@ -57,6 +55,9 @@ impl WebhookFields {
         let secret_was_generated = self.set_secret(&mut secrets, old, context)?;
 
         self.set_settings(&mut webhook)?;
+        if let Some(edit) = &self.svix {
+            edit.apply(&mut webhook.svix, old.number == 0)?;
+        }
         // A replacement that does not mention it must not end a pause that someone else began.
         if let Some(paused) = self.paused {
             webhook.set_paused(paused.unwrap_or(false), context.now);
@@ -158,7 +159,7 @@ fn check_settings(webhook: &Webhook) -> Result<()> {
     check::label("name", webhook.name.as_deref().unwrap_or_default(), 0..=256)?;
     check::at_most("events", webhook.events.as_ref().map_or(0, Vec::len), MAX_PATTERNS)?;
     check::within("timeoutSeconds", webhook.timeout_seconds.unwrap_or(1), 1..=MAX_TIMEOUT_SECONDS)?;
-    check::within("rateLimit", webhook.rate_limit.unwrap_or(1), 1..=MAX_RATE_LIMIT)?;
+    check_rate_limit(webhook.rate_limit)?;
     check::within("disableAfterSeconds", disable_after.unwrap_or(1), 1..=MAX_DISABLE_AFTER_SECONDS)?;
     retry::check_delays(webhook.retry_delays.as_deref().unwrap_or_default())?;
     check::within("maxConcurrency", webhook.max_concurrency.unwrap_or(1), 1..=MAX_CONCURRENCY)?;

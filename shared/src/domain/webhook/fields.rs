@@ -12,6 +12,7 @@ use crate::domain::metadata::Metadata;
 use crate::domain::oauth2::OAuth2;
 use crate::domain::pattern::Pattern;
 use crate::domain::statuses::Statuses;
+use crate::domain::svix::EndpointEdit;
 use crate::domain::tls::Tls;
 use crate::json::{Object, present};
 
@@ -95,6 +96,9 @@ pub struct WebhookFields {
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<IndexMap<String, String>>)]
     pub metadata: Option<Option<Metadata>>,
+    /// Set only by Svix's API.
+    #[serde(skip)]
+    pub svix: Option<EndpointEdit>,
     /// The read-only fields are ignored, so that a webhook can be sent back as it was read.
     #[serde(default)]
     #[schema(value_type = Option<String>, read_only)]

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::templates::Templates;
 use crate::domain::aws::AwsDestination;
-use crate::domain::check;
 use crate::domain::content_type::Syntax;
 use crate::domain::delivery::Delivery;
 use crate::domain::event::EventRef;
@@ -19,12 +18,18 @@ use crate::domain::profile::{Body, BodyTooLarge, Facts, Profile, max_body_bytes}
 use crate::domain::retry::RetryPolicy;
 use crate::domain::statuses::Statuses;
 use crate::domain::tls::Tls;
+use crate::domain::{check, svix};
 use crate::json::{is_default, present};
 use crate::time::Timestamp;
 use crate::{Error, Result};
 
 pub const MAX_WEBHOOKS: u32 = 100;
 pub const MAX_CONCURRENCY: u32 = 256;
+const MAX_RATE_LIMIT: u32 = 10_000;
+
+pub fn check_rate_limit(limit: Option<u32>) -> Result<()> {
+    check::within("rateLimit", limit.unwrap_or(1), 1..=MAX_RATE_LIMIT)
+}
 
 pub fn check_id(id: &str) -> Result<()> {
     // In a URL, `.` and `..` would lead to another route.
@@ -116,6 +121,8 @@ pub struct Webhook {
     pub aws: Option<Box<AwsDestination>>,
     #[serde(skip_serializing_if = "is_default")]
     pub metadata: Metadata,
+    #[serde(skip_serializing_if = "is_default")]
+    pub svix: svix::Endpoint,
 }
 
 impl Webhook {

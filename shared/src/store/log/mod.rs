@@ -4,6 +4,7 @@
 //! reader waits briefly at one and then seals it, and a publisher that finds its slot sealed takes a new number.
 
 mod append;
+pub mod browse;
 mod chunks;
 mod counter;
 mod find;
