@@ -17,8 +17,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use commands::{
-    access, catalog, demo, events, jobs, listen, login, profiles, repair, serve, smoke, tenants, verify,
-    webhooks,
+    access, catalog, demo, events, import, jobs, listen, login, profiles, repair, serve, smoke, tenants,
+    verify, webhooks,
 };
 use session::ClientFlags;
 
@@ -74,6 +74,9 @@ enum Command {
     /// Manage tenants
     #[command(subcommand)]
     Tenants(tenants::Command),
+    /// Bring settings over from another webhook service
+    #[command(subcommand)]
+    Import(import::Command),
     /// Restart deliveries that were lost to an outage, a purged queue or a restored backup
     Repair(repair::Repair),
     /// Follow work that goes on in the background
@@ -123,6 +126,7 @@ async fn run(Cli { command, client }: Cli) -> Result<()> {
         Command::Keys(command) => command.run(&client.connect()?).await,
         Command::Portal(portal) => portal.run(&client.connect()?).await,
         Command::Tenants(command) => command.run(&client.connect()?).await,
+        Command::Import(command) => command.run(&client.connect()?).await,
         Command::Repair(repair) => repair.run(&client.connect()?).await,
         Command::Jobs(command) => command.run(&client.connect()?).await,
         Command::Smoke(smoke) => smoke.run(&client.connect()?).await,

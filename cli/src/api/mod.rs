@@ -72,6 +72,11 @@ impl Api {
         Self { client: Arc::clone(&self.client), path: vec!["healthz".to_owned()] }
     }
 
+    /// The root of Svix's API on the same server.
+    pub fn svix(&self) -> Self {
+        Self { client: Arc::clone(&self.client), path: vec!["api".to_owned(), "v1".to_owned()] }
+    }
+
     pub fn get(&self) -> Request {
         Request::new(self, Method::GET)
     }

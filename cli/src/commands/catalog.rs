@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
+use hookwell_shared::schemas::openapi;
 
 use crate::api::Object;
 use crate::input::{Source, json_argument};
@@ -32,6 +33,14 @@ pub enum Command {
         /// Let it reach polling and the stream, never webhooks
         #[arg(long)]
         poll_only: bool,
+    },
+    /// List the webhooks of an OpenAPI 3.0 or 3.1 document as event types
+    Import {
+        /// JSON or YAML; - is standard input
+        file: Source,
+        /// Have the server check the document, and change nothing
+        #[arg(long)]
+        dry_run: bool,
     },
     /// Remove an event type; it can still be published
     Delete { event: String },
@@ -71,6 +80,13 @@ impl Command {
                     .with("pollOnly", poll_only.then_some(true));
                 session.confirm(catalog.at([&event]).put(&kind), format!("Saved {event}.")).await
             }
+            Self::Import { file, dry_run } => {
+                // Written compactly, a document that is larger than a request often fits one.
+                let document =
+                    openapi::parse(file.long_text()?.as_bytes()).with_context(|| file.to_string())?;
+                let request = catalog.at(["import"]).post(&document).query("dryRun", dry_run.then_some(true));
+                session.report(&request.send().await?, |imported| print_imported(&imported, dry_run))
+            }
             Self::Delete { event } => {
                 session
                     .confirm(catalog.at([&event]).delete(), format!("Removed {event} from the catalog."))
@@ -78,4 +94,16 @@ impl Command {
             }
         }
     }
+}
+
+fn print_imported(imported: &Object, is_dry: bool) -> Result<()> {
+    let names = |field| imported.get::<Vec<String>>(field).unwrap_or_default();
+    let (created, replaced, invalid) =
+        (names("created").len(), names("replaced").len(), names("invalidExamples"));
+    if !invalid.is_empty() {
+        output::note(format!("left out the examples that break their own schemas: {}", invalid.join(", ")));
+    }
+    let verb = if is_dry { "Would list" } else { "Listed" };
+    let all = output::count(created + replaced, "event type");
+    output::line(format!("{verb} {all}: {created} new, {replaced} replaced."))
 }

@@ -4,6 +4,7 @@ pub mod access;
 pub mod catalog;
 pub mod demo;
 pub mod events;
+pub mod import;
 pub mod jobs;
 pub mod listen;
 pub mod login;

@@ -52,6 +52,11 @@ impl Source {
         Ok(text)
     }
 
+    /// For a document that is not sent as it stands.
+    pub fn long_text(&self) -> Result<String> {
+        self.lines()?.rest().with_context(|| self.to_string())
+    }
+
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         let text = self.text()?;
         ensure!(!text.trim().is_empty(), "{self} is empty, where JSON was expected");

@@ -32,7 +32,11 @@ fn every_built_in_profile_is_recognised_and_verified() {
 
         let request = receiver.request(1);
         request.save(&user);
-        let signs_as = if profile.chat.is_some() || name == "cloudevents" { "standard" } else { name };
+        let signs_as = if profile.chat.is_some() || ["cloudevents", "svix"].contains(&name.as_str()) {
+            "standard"
+        } else {
+            name
+        };
         assert_eq!(user.json(&verify)["profile"], *signs_as);
         user.save("body", request.body.replace("2.50", "2.5"));
         has(user.fails(&verify), "does not match");

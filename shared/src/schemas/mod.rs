@@ -2,6 +2,7 @@
 
 mod metered;
 mod nullable;
+pub mod openapi;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -3,9 +3,9 @@
 use serde_json::{Map, Value, json};
 
 /// Keywords whose values are payloads, not schemas.
-const PAYLOADS: [&str; 5] = ["const", "default", "enum", "example", "examples"];
+pub(super) const PAYLOADS: [&str; 5] = ["const", "default", "enum", "example", "examples"];
 /// Keywords whose values are schemas by name.
-const BY_NAME: [&str; 6] =
+pub(super) const BY_NAME: [&str; 6] =
     ["$defs", "definitions", "dependentSchemas", "patternProperties", "properties", "schemas"];
 /// Keywords through which another schema could refuse `null`.
 const DELEGATING: [&str; 4] = ["$ref", "allOf", "anyOf", "oneOf"];

@@ -43,7 +43,7 @@ pub struct EventType {
 }
 
 impl EventType {
-    fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         let json =
             [&self.schema, &self.example].into_iter().chain(self.svix.as_ref().map(|svix| &svix.schemas));
         json.flatten().map(|json| json.get().len()).sum::<usize>()
@@ -98,6 +98,11 @@ pub async fn update(
     }
 }
 
+/// Refuses one that could not be stored.
+pub fn check_size(app: &App, event_type: &EventType) -> Result<()> {
+    item(app, event_type).map(drop)
+}
+
 fn item(app: &App, event_type: &EventType) -> Result<Item> {
     let item = Item::of(app, layout::event_type(&event_type.name, true), event_type);
     if item.body.len() > MAX_BODY_BYTES {
@@ -106,11 +111,14 @@ fn item(app: &App, event_type: &EventType) -> Result<Item> {
     Ok(item)
 }
 
+pub async fn is_listed(app: &App, name: &str) -> Result<bool> {
+    Ok(table::get_item(app, layout::event_type(name, true)).await?.is_some())
+}
+
 /// Returns whether it was listed.
 pub async fn delete(app: &App, name: &str) -> Result<bool> {
-    let key = layout::event_type(name, true);
-    Ok(table::get_item(app, key.clone()).await?.is_some()
-        && table::delete(app, key, Condition::Always).await?)
+    Ok(is_listed(app, name).await?
+        && table::delete(app, layout::event_type(name, true), Condition::Always).await?)
 }
 
 /// Notes that an unlisted type has been published: at most one write a day for each process and type.

@@ -1,17 +1,19 @@
 //! The catalog of event types.
 
+use axum::extract::State;
 use axum::http::StatusCode;
 use hookwell_shared::Error;
 use hookwell_shared::actions::catalog as actions;
 use hookwell_shared::domain::credential::Credential;
 use hookwell_shared::domain::event;
+use hookwell_shared::schemas::openapi;
 use hookwell_shared::store::catalog::{self, EventType};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use super::{NoContent, Reply, created, ok};
-use crate::call::Call;
+use crate::call::{Call, Gate};
 use crate::paging::{List, Paging};
 
 /// So that a catalog of any usual size comes whole.
@@ -116,4 +118,35 @@ pub async fn delete_event_type(call: Call) -> NoContent {
         return Err(Error::not_found("event type of this name in the catalog").into());
     }
     Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ImportOptions {
+    /// Check the document and store nothing.
+    dry_run: Option<bool>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ImportedTypes {
+    created: Vec<String>,
+    replaced: Vec<String>,
+    /// Their examples break their own schemas, so they are listed without one.
+    invalid_examples: Vec<String>,
+}
+
+/// Lists the `webhooks` or `x-webhooks` of an OpenAPI 3.0 or 3.1 document, in JSON or YAML.
+#[utoipa::path(post, path = "/v1/events/catalog/import", tag = "catalog", params(ImportOptions), request_body = Object,
+    responses((status = 200, description = "Listed", body = ImportedTypes)))]
+pub async fn import_event_types(State(gate): State<Gate>, call: Call) -> Reply<ImportedTypes> {
+    if call.param("event") != "import" {
+        return Err(Error::not_found("such route; to list an event type, PUT it").into());
+    }
+    let dry_run = call.query::<ImportOptions>()?.dry_run.unwrap_or(false);
+    // These writes are too many to hold back for an `Idempotency-Key`, and safe to repeat.
+    let imported = actions::import(&gate.app, call.actor(), &openapi::parse(&call.body)?, dry_run).await?;
+    let actions::Imported { created, replaced, invalid_examples } = imported;
+    ok(ImportedTypes { created, replaced, invalid_examples })
 }

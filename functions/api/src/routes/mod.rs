@@ -62,6 +62,7 @@ pub fn table() -> Vec<(Access, UtoipaMethodRouter<Gate>)> {
         (Admin, routes!(deliveries::cancel_delivery)),
         (AdminKey, routes!(events::erase_event_data)),
         (AdminKey, routes!(catalog::put_event_type, catalog::delete_event_type)),
+        (AdminKey, routes!(catalog::import_event_types)),
         (AdminKey, routes!(profiles::list_profiles)),
         (AdminKey, routes!(profiles::get_profile, profiles::put_profile)),
         (AdminKey, routes!(tokens::list_tokens, tokens::create_token)),

@@ -56,6 +56,7 @@ const RULES: &[(&str, Needs)] = &[
     ("GET /v1/keys", Needs::AdminKey),
     ("POST /v1/keys", Needs::AdminKey),
     ("DELETE /v1/keys/_", Needs::AdminKey),
+    ("POST /v1/events/catalog/import", Needs::AdminKey),
     ("GET /v1/profiles", Needs::AdminKey),
     ("GET /v1/profiles/_", Needs::AdminKey),
     ("PUT /v1/profiles/_", Needs::AdminKey),

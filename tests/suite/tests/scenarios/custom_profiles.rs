@@ -126,7 +126,7 @@ async fn built_in_profiles_are_data_in_the_same_form(w: &mut World) {
     names.sort_unstable();
     assert_eq!(
         names.join(" "),
-        "cloudevents discord github haystack polpo slack standard standard-ed25519 stripe teams weave weaveos"
+        "cloudevents discord github haystack polpo slack standard standard-ed25519 stripe svix teams weave weaveos"
     );
     for profile in &built_in {
         let name = format!("my-{}", text(&profile["name"]));

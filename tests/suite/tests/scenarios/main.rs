@@ -3,6 +3,7 @@
 mod access;
 mod aws_destinations;
 mod catalog;
+mod catalog_import;
 mod clocks;
 mod conventions;
 mod custom_profiles;
@@ -33,6 +34,7 @@ mod secrets;
 mod staging;
 mod stream;
 mod stripes;
+mod svix;
 mod table;
 mod targets;
 mod templates;
