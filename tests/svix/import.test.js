@@ -90,7 +90,7 @@ test("objects keep their ids, secrets and headers", async () => {
   assert.equal((await hookwell.application.get(PLAIN)).uid, undefined);
   const [spare, main] = (await hookwell.endpoint.list("moved")).data;
   assert.deepEqual([main.id, main.uid, main.eventTypes, main.channels], [MAIN, "main", ["moved.old", "moved.expunged"], ["eu"]]);
-  assert.deepEqual([spare.id, spare.disabled, spare.description], [SPARE, true, "Two lines"]);
+  assert.deepEqual([spare.id, spare.disabled, spare.description], [SPARE, true, "Two\nlines"]);
   assert.equal((await hookwell.endpoint.getSecret(ACME, "main")).key, secretOf(MAIN));
   assert.deepEqual(await hookwell.endpoint.getHeaders(ACME, MAIN), { headers: { "X-A": "1" }, sensitive: [] });
   assert.equal((await hookwell.eventType.get("moved.old")).archived, true);
@@ -105,7 +105,7 @@ test("another run brings changes, keeps hidden headers, and deletes only with --
   const report = JSON.parse((await run(["--json"])).out);
   assert.deepEqual(report.endpoints, { created: 0, updated: 1, deleted: 0 });
   assert.deepEqual(Object.entries(report.notes).find(([note]) => note.includes("--prune"))[1], [PLAIN, `moved/${SPARE}`]);
-  assert.deepEqual((await hookwell.endpoint.list(ACME)).data.map((it) => it.description), ["Two lines", "Edited"]);
+  assert.deepEqual((await hookwell.endpoint.list(ACME)).data.map((it) => it.description), ["Two\nlines", "Edited"]);
   assert.deepEqual(await hookwell.endpoint.getHeaders(ACME, MAIN), { headers: {}, sensitive: ["Authorization"] });
 
   assert.match((await run(["--prune", "--dry-run"])).out, /1 endpoint: .* 1 deleted/);

@@ -110,9 +110,13 @@ impl Call {
         if let Some(own) = own {
             self.tenant = own;
         } else if let Some(id) = asked {
-            tenant::check_id(id)?;
-            self.tenant =
-                tenants::get(&mut self.reader, app, id).await?.unwrap_or_else(|| Tenant::unused(id));
+            self.tenant = match tenant::check_id(id) {
+                Ok(()) => tenants::get(&mut self.reader, app, id).await?,
+                // Svix has uids that no tenant can have. Looking one up is a 404, and only making it a 422.
+                Err(_) if application.is_some() => None,
+                Err(error) => return Err(error),
+            }
+            .unwrap_or_else(|| Tenant::unused(id));
         }
         Ok(())
     }

@@ -25,6 +25,7 @@ const ID_DIGITS: usize = 27;
 const TIME_DIGITS: usize = 8;
 const SEQ_DIGITS: usize = 9;
 const UUID_DIGITS: usize = 22;
+const MAX_DESCRIPTION_BYTES: usize = 4096;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -32,6 +33,9 @@ pub struct Endpoint {
     /// A second name, which no other webhook of the tenant has.
     #[serde(skip_serializing_if = "is_default")]
     pub uid: Option<String>,
+    /// Kept only if the webhook's name cannot hold it as it is.
+    #[serde(skip_serializing_if = "is_default")]
+    description: Option<String>,
     /// The caller's own number. It has no effect, in Svix either.
     #[serde(skip_serializing_if = "is_default")]
     pub version: Option<u16>,
@@ -40,10 +44,24 @@ pub struct Endpoint {
     pub is_readable: bool,
 }
 
+impl Endpoint {
+    /// A name that has been changed since takes the description's place.
+    pub fn description(&self, name: Option<String>) -> String {
+        let name = name.unwrap_or_default();
+        self.description.clone().filter(|whole| as_name(whole) == name).unwrap_or(name)
+    }
+}
+
+/// As much of a text as the name of a tenant or a webhook can hold.
+pub fn as_name(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { ' ' } else { c }).take(256).collect()
+}
+
 /// What an edit through Svix's API says of an [`Endpoint`]. `None` leaves a field as it is.
 #[derive(Clone, Default)]
 pub struct EndpointEdit {
     pub uid: Option<Option<String>>,
+    pub description: Option<String>,
     pub version: Option<u16>,
 }
 
@@ -52,6 +70,15 @@ impl EndpointEdit {
         if let Some(uid) = &self.uid {
             uid.as_deref().map(|uid| check_uid("uid", uid, ENDPOINT)).transpose()?;
             endpoint.uid.clone_from(uid);
+        }
+        if let Some(description) = &self.description {
+            if description.len() > MAX_DESCRIPTION_BYTES {
+                return Err(Error::too_large(
+                    "description",
+                    format!("the limit is {MAX_DESCRIPTION_BYTES} bytes"),
+                ));
+            }
+            endpoint.description = Some(description.clone()).filter(|whole| as_name(whole) != *whole);
         }
         check::within("version", self.version.unwrap_or(1), 1..=u16::MAX)?;
         endpoint.version = self.version.or(endpoint.version);

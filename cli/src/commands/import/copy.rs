@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use anyhow::{Context, Result};
 use hookwell_shared::domain::pattern::canonical;
 use hookwell_shared::domain::secret::MASK;
-use hookwell_shared::domain::svix::{APPLICATION, ENDPOINT, is_id};
+use hookwell_shared::domain::svix::{APPLICATION, ENDPOINT, as_name, is_id};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::json;
@@ -20,14 +20,15 @@ const HIDDEN_HEADERS: &str =
 const TRANSFORMATIONS: &str =
     "Transformations do not carry over, so these endpoints get the payload as published";
 const FEATURE_FLAGS: &str = "Feature flags do not carry over, so every customer sees these event types";
-const SHORTENED: &str = "These names or descriptions were cut to one line of 256 characters";
+const SHORTENED: &str = "These applications' names were cut to one line of 256 characters";
 const LEFT_OVER: &str = "These are in Hookwell and not in Svix. --prune deletes them";
 const PRUNED: &str = "Deleted, since they are no longer in Svix";
 
 const APPLICATION_FIELDS: [&str; 4] = ["uid", "rateLimit", "throttleRate", "metadata"];
 const EVENT_TYPE_FIELDS: [&str; 5] = ["description", "archived", "deprecated", "schemas", "groupName"];
-const ENDPOINT_FIELDS: [&str; 10] = [
+const ENDPOINT_FIELDS: [&str; 11] = [
     "url",
+    "description",
     "uid",
     "disabled",
     "eventTypes",
@@ -114,7 +115,11 @@ impl Copier {
             return Ok(());
         };
         let mut fields = pick(application, &APPLICATION_FIELDS);
-        fields.set("name", self.one_line(&label, &application.text("name")));
+        let name = as_name(&application.text("name"));
+        if name != application.text("name") {
+            self.note(SHORTENED, label.clone());
+        }
+        fields.set("name", name);
         if !self.put(&to, &label, &fields, |it| &mut it.applications).await? {
             return Ok(());
         }
@@ -172,7 +177,6 @@ impl Copier {
         let types: Option<Vec<String>> = endpoint.get("eventTypes").or(endpoint.get("filterTypes"));
         self.list_missing_types(&types.unwrap_or_default()).await?;
         let mut fields = pick(endpoint, &ENDPOINT_FIELDS).with("secret", secret.get::<String>("key"));
-        fields.set("description", self.one_line(label, &endpoint.text("description")));
         fields.set("headers", headers);
         self.put(to, label, &fields, |it| &mut it.endpoints).await.map(drop)
     }
@@ -233,14 +237,6 @@ impl Copier {
             kind(&mut self.report.borrow_mut()).deleted += usize::from(self.prunes);
         }
         Ok(())
-    }
-
-    fn one_line(&self, label: &str, text: &str) -> String {
-        let line: String = text.chars().map(|c| if c.is_control() { ' ' } else { c }).take(256).collect();
-        if line != text {
-            self.note(SHORTENED, label.to_owned());
-        }
-        line
     }
 
     fn note(&self, note: &'static str, object: String) {

@@ -31,6 +31,10 @@ pub struct TenantFields {
     #[serde(default, deserialize_with = "present")]
     #[schema(value_type = Option<IndexMap<String, String>>)]
     metadata: Option<Option<Metadata>>,
+    /// Requests a second, for each of its webhooks that has no limit of its own.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(minimum = 1, maximum = 10_000)]
+    rate_limit: Option<Option<u32>>,
     /// The `seq` of its first event. It can be set only before the first publish.
     #[schema(minimum = 1)]
     start_seq: Option<u64>,
@@ -44,6 +48,8 @@ pub struct TenantView {
     name: Option<String>,
     profile: Option<String>,
     metadata: IndexMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rate_limit: Option<u32>,
     /// What its roles in AWS must ask for.
     external_id: String,
     start_seq: u64,
@@ -55,7 +61,9 @@ pub struct TenantView {
 
 impl From<Tenant> for TenantView {
     fn from(
-        Tenant { id, name, profile, metadata, generation, seq_floor, draining, created_at, .. }: Tenant,
+        Tenant {
+            id, name, profile, metadata, rate_limit, generation, seq_floor, draining, created_at, ..
+        }: Tenant,
     ) -> Self {
         let external_id = aws::external_id(generation);
         Self {
@@ -63,6 +71,7 @@ impl From<Tenant> for TenantView {
             name,
             profile,
             metadata,
+            rate_limit,
             external_id,
             start_seq: seq_floor + 1,
             draining,
@@ -94,9 +103,9 @@ pub async fn get_tenant(call: Call) -> Reply<TenantView> {
 #[utoipa::path(put, path = "/v1/tenants/{tenant}", tag = "tenants", request_body = Option<TenantFields>,
     responses((status = 200, description = "The tenant", body = TenantView)))]
 pub async fn put_tenant(call: Call) -> Reply<TenantView> {
-    let TenantFields { name, profile, metadata, start_seq } = call.json()?;
+    let TenantFields { name, profile, metadata, rate_limit, start_seq } = call.json()?;
     let metadata = metadata.map(Option::unwrap_or_default);
-    let settings = Settings { name, profile, metadata, start_seq, ..Settings::default() };
+    let settings = Settings { name, profile, metadata, rate_limit, start_seq, ..Settings::default() };
     ok(configure(&call.app, call.actor(), &settings).await?.into())
 }
 

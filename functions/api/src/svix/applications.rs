@@ -21,6 +21,7 @@ use crate::routes::{NoContent, Reply, created, ok};
 #[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Fields {
+    #[serde(deserialize_with = "present")]
     name: Option<String>,
     #[serde(deserialize_with = "present")]
     uid: Option<Option<String>>,

@@ -74,7 +74,7 @@ impl Choice {
     fn from_rest(call: &Call, mut query: Query) -> Result<Self> {
         let (status, status_code_class) = (Status::asked(&mut query)?, query.take("status_code_class")?);
         if status_code_class.is_some_and(|class| class % 100 != 0 || class > 500) {
-            return Err(query::invalid("status_code_class", "use 0, 100, 200, 300, 400 or 500"));
+            return Err(query::unreadable("status_code_class", "use 0, 100, 200, 300, 400 or 500"));
         }
         // An attempt is never cancelled, so this changes nothing.
         query.flag("expanded_statuses", false)?;

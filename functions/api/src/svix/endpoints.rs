@@ -16,7 +16,6 @@ use serde::{Deserialize, Serialize};
 
 use super::applications::{self, either_rate};
 use super::endpoint_secrets::with_prefix;
-use super::errors::renaming;
 use super::paging::{List, Walk};
 use super::query::{self, Query};
 use crate::call::Call;
@@ -25,6 +24,7 @@ use crate::routes::{NoContent, Reply, created, ok};
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 struct Fields {
+    #[serde(deserialize_with = "present")]
     url: Option<String>,
     description: Option<String>,
     disabled: Option<bool>,
@@ -66,10 +66,10 @@ impl Fields {
         if replace && self.url.is_none() {
             return Err(Error::invalid("url", "an endpoint needs a URL"));
         }
-        let name = self.description.map(|text| Some(text).filter(|text| !text.is_empty()));
+        let description = self.description.or(replace.then(String::new));
         Ok(WebhookFields {
             url: self.url.map(Some),
-            name: or_default(name, replace),
+            name: description.as_ref().map(|text| (!text.is_empty()).then(|| svix::as_name(text))),
             active: or_default(self.disabled.map(|disabled| Some(!disabled)), replace),
             events: or_default(events, replace),
             channels: or_default(self.channels, replace),
@@ -77,7 +77,11 @@ impl Fields {
             metadata: or_default(self.metadata.map(Some), replace),
             secret: self.secret.map(with_prefix),
             headers: self.headers.map(Some),
-            svix: Some(EndpointEdit { uid: or_default(self.uid, replace), version: self.version }),
+            svix: Some(EndpointEdit {
+                uid: or_default(self.uid, replace),
+                description,
+                version: self.version,
+            }),
             ..WebhookFields::default()
         })
     }
@@ -112,14 +116,14 @@ pub struct Endpoint {
 
 impl From<Webhook> for Endpoint {
     fn from(webhook: Webhook) -> Self {
-        let disabled = !webhook.is_active();
+        let (disabled, description) = (!webhook.is_active(), webhook.svix.description(webhook.name));
         let patterns = webhook.events.unwrap_or(webhook.matching.patterns);
         let event_types = (!patterns.iter().any(|pattern| pattern.as_str() == "*")).then_some(patterns);
         Self {
             id: webhook.id,
             uid: webhook.svix.uid,
             url: webhook.url,
-            description: webhook.name.unwrap_or_default(),
+            description,
             disabled,
             filter_types: event_types.clone(),
             event_types,
@@ -219,8 +223,7 @@ pub async fn change(call: &Call, old: &Webhook, fields: &WebhookFields) -> Resul
 }
 
 async fn save(call: &Call, id: &str, fields: &WebhookFields, mode: Mode) -> Result<Webhook> {
-    let saved = actions::save(&call.app, call.actor(), id, fields, mode).await;
-    Ok(saved.map_err(renaming("name", "description"))?.webhook)
+    Ok(actions::save(&call.app, call.actor(), id, fields, mode).await?.webhook)
 }
 
 /// Svix refuses a subscription to a type that its catalog lacks, which catches a mistyped name.

@@ -47,13 +47,13 @@ pub async fn reword(response: Response) -> Response {
 
 fn translate(Problem { status, code, detail, .. }: &Problem) -> (u16, Value) {
     let (status, code) = match (*status, *code) {
-        (400, "invalid_scheme") => (400, *code),
-        (400, _) => return (422, json!({ "detail": [validation_error(code, detail)] })),
+        (400, "invalid_scheme" | "generic_error") => (400, *code),
+        (413, _) if ["body:", "data:"].iter().any(|it| detail.starts_with(it)) => (413, "payload_too_large"),
+        (400 | 413, _) => return (422, json!({ "detail": [validation_error(code, detail)] })),
         (401, _) => (401, "authentication_failed"),
         (403, _) => (403, "insufficient access"),
         (409, "event_erased") => (400, "missing_payload"),
         (409, "event_id_conflict") => (409, "conflict"),
-        (413, _) => (413, "payload_too_large"),
         same => same,
     };
     (status, json!({ "code": code, "detail": detail }))

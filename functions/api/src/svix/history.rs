@@ -59,7 +59,7 @@ async fn deciding_after(call: &Call, first: &Delivery) -> Result<Delivery> {
 
 pub async fn endpoints_of_message(call: Call) -> Reply<List<WithOutcome<Endpoint>>> {
     let mut query = Query::of(&call);
-    let (walk, is_expanded) = (Walk::newest_first(&mut query)?, query.flag("expanded_statuses", false)?);
+    let (walk, is_expanded) = (Walk::ordered(&mut query, false)?, query.flag("expanded_statuses", false)?);
     query.finish()?;
     let (event, webhooks) = (messages::find(&call).await?.event, endpoints::remaining(&call, &walk).await?);
     let outcomes = webhooks.iter().map(|webhook| deciding(&call, event.delivery_key(webhook.number)));

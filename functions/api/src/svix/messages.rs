@@ -2,7 +2,7 @@
 
 use axum::http::StatusCode;
 use hookwell_shared::actions::erase;
-use hookwell_shared::domain::event::Event;
+use hookwell_shared::domain::event::{self, Event};
 use hookwell_shared::domain::svix;
 use hookwell_shared::store::log::{self, Logged, browse};
 use hookwell_shared::store::table;
@@ -89,7 +89,7 @@ pub async fn find(call: &Call) -> Result<Logged> {
     if let Some(seq) = svix::seq_of_message(named) {
         found = log::get(app, generation, seq).await?.filter(|logged| id_of(call, &logged.event) == named);
     }
-    if found.is_none() && hookwell_shared::domain::event::check_id(named).is_ok() {
+    if found.is_none() && event::check_id(named).is_ok() {
         found = log::by_id(app, generation, named).await?;
     }
     let visible = found.filter(|logged| call.credential.sees(&logged.event));

@@ -36,7 +36,7 @@ impl Walk {
             None => descends_by_default,
             Some("ascending") => false,
             Some("descending") => true,
-            Some(_) => return Err(query::invalid("order", "use `ascending` or `descending`")),
+            Some(_) => return Err(query::unreadable("order", "use `ascending` or `descending`")),
         };
         Ok(Self { is_list_descending, ..Self::newest_first(query)? })
     }

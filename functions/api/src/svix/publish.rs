@@ -8,7 +8,7 @@ use hookwell_shared::actions::publish::{self, Form, Request};
 use hookwell_shared::domain::content_type::Syntax;
 use hookwell_shared::domain::event::Draft;
 use hookwell_shared::domain::svix;
-use hookwell_shared::json::Object;
+use hookwell_shared::json::{Object, parse_body};
 use hookwell_shared::store::Reader;
 use hookwell_shared::{App, Error, Result};
 use indexmap::IndexMap;
@@ -64,7 +64,7 @@ pub async fn create(mut call: Call) -> Reply<Message> {
 async fn try_create(call: &mut Call) -> Result<Message> {
     let with_content = Query::only_flag(call, "with_content", true)?;
     let body = call.body.clone();
-    let given: NewMessage = hookwell_shared::json::parse_body(&body)?;
+    let given: NewMessage = parse_body(&body)?;
     given.check(&call.app)?;
     let (data, payload) = match given.raw_body()? {
         Some((text, json)) => (Bytes::from(text.to_owned()), json),
@@ -76,6 +76,10 @@ async fn try_create(call: &mut Call) -> Result<Message> {
     let shown = (event_id.clone(), some(channels.clone()), some(tags.clone()));
     let draft = Draft { name, data, event_id, channels, tags, ..Draft::default() };
 
+    if application.is_some() {
+        // A message that will be refused must not make its application.
+        draft.clone().checked()?;
+    }
     applications::find_or_create(call, application.as_ref().map(|Object(fields)| fields)).await?;
     let request = Request { drafts: vec![draft], form: Form::Single, key: call.request_key()? };
     let actor = Actor { credential: &call.credential, tenant: &call.tenant };

@@ -24,7 +24,10 @@ impl Query {
     }
 
     pub fn take<T: FromStr<Err: Display>>(&mut self, name: &str) -> Result<Option<T>> {
-        self.0.shift_remove(name).map(|text| text.parse().map_err(|error| invalid(name, error))).transpose()
+        self.0
+            .shift_remove(name)
+            .map(|text| text.parse().map_err(|error| unreadable(name, error)))
+            .transpose()
     }
 
     pub fn flag(&mut self, name: &str, default: bool) -> Result<bool> {
@@ -46,6 +49,11 @@ impl Query {
         let flag = query.flag(name, default)?;
         query.finish().map(|()| flag)
     }
+}
+
+/// Svix answers a value of the wrong type with a 400, and one that breaks a rule with a 422.
+pub fn unreadable(name: &str, problem: impl Display) -> Error {
+    Error::refused(400, "generic_error", format!("{name}: {problem}"))
 }
 
 pub fn invalid(name: &str, problem: impl Display) -> Error {

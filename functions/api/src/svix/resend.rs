@@ -70,5 +70,5 @@ pub async fn send_example(call: Call) -> Reply<Message> {
     }
     let test = resend::test(&call.app, call.actor(), &webhook.id, Some(event_type), data).await?;
     let logged = log::referred_to(&call.app, call.generation(), &test.event).await?;
-    ok(Message::of(&call, &logged.ok_or(Error::Contended)?, true).await?)
+    ok(Message::of(&call, &logged.ok_or(Error::Contended)?, false).await?)
 }

@@ -39,7 +39,7 @@ impl Status {
     pub fn asked(query: &mut Query) -> Result<Option<Self>> {
         let all = [Self::Success, Self::Pending, Self::Fail, Self::Sending, Self::Canceled];
         let known =
-            |number: usize| all.get(number).copied().ok_or_else(|| query::invalid("status", "use 0 to 4"));
+            |number: usize| all.get(number).copied().ok_or_else(|| query::unreadable("status", "use 0 to 4"));
         query.take("status")?.map(known).transpose()
     }
 }

@@ -44,6 +44,8 @@ async fn a_uid_is_taken_once_and_never_changes(w: &mut World) {
     for uid in ["_ops", "-a", "a b", "app_1", &"a".repeat(129)] {
         assert_invalid(&w.api.post(APPS, json!({ "name": "A", "uid": uid })).await, &["body", "uid"]);
     }
+    assert_error(&w.api.get(&format!("{APPS}/-a")).await, 404, "not_found");
+    assert_invalid(&w.api.put(&format!("{APPS}/-a"), json!({ "name": "A" })).await, &["body", "uid"]);
     assert_invalid(&w.api.post(APPS, json!({ "name": "" })).await, &["body", "name"]);
 }
 
@@ -92,15 +94,15 @@ async fn lists_go_both_ways_in_either_order(w: &mut World) {
     let uids = async |query| column(&both_ways(&w.api, &with(APPS, query)).await, "uid");
     assert_eq!(uids("limit=2").await, json!(["a", "b", "c", "d", "e"]));
     assert_eq!(uids("limit=2&order=descending").await, json!(["e", "d", "c", "b", "a"]));
-    for (query, name) in
-        [("limit=251", "limit"), ("iterator=x", "iterator"), ("order=up", "order"), ("x=1", "x")]
-    {
+    for (query, name) in [("limit=251", "limit"), ("iterator=x", "iterator"), ("x=1", "x")] {
         assert_invalid(&w.api.get(&with(APPS, query)).await, &["query", name]);
     }
+    assert_error(&w.api.get(&with(APPS, "order=up")).await, 400, "generic_error");
 }
 
 async fn its_throttle_paces_endpoints_that_have_none(w: &mut World) {
     w.api.post(APPS, json!({ "name": "Acme", "uid": "acme", "throttleRate": 2 })).await.is(201);
+    assert_eq!(w.api.get("").await.is(200)["rateLimit"], 2);
     create_endpoint(w, "paced", json!({})).await;
     create_endpoint(w, "own", json!({ "throttleRate": 100 })).await;
     w.api.publish_many(9).await;

@@ -160,7 +160,22 @@ async fn one_made_under_an_idempotency_key_gets_the_next_message(w: &mut World) 
     assert_eq!((create().await.is(201), w.receiver.count("/h")), (first, 1));
 }
 
+async fn a_description_may_be_more_than_a_name_holds(w: &mut World) {
+    create_acme(w).await;
+    let description = format!("Two\nlines{}", ".".repeat(300));
+    let made = create_endpoint(w, "h", json!({ "description": description })).await;
+    let native = format!("webhooks/{}", text(&made["id"]));
+    assert_eq!(made["description"], description);
+    assert!(text(&w.api.get(&native).await.is(200)["name"]).starts_with("Two lines."));
+    w.api.patch(&native, json!({ "name": "Renamed" })).await.is(200);
+    assert_eq!(w.api.get(&acme("endpoint/h")).await.is(200)["description"], "Renamed");
+    let long = w.api.patch(&acme("endpoint/h"), json!({ "description": ".".repeat(5000) })).await;
+    assert_invalid(&long, &["body", "description"]);
+    w.drain().await;
+}
+
 on_both_back_ends!(
+    a_description_may_be_more_than_a_name_holds,
     a_delivery_has_svixs_format_and_schedule,
     types_and_channels_choose_messages,
     a_uid_names_one_endpoint_at_a_time,

@@ -46,6 +46,8 @@ async fn what_hookwell_does_not_do_is_refused(w: &mut World) {
     assert_error(&w.api.post(&acme("msg"), message(json!({}))).await, 404, "not_found");
     let mismatch = message(json!({ "application": { "name": "A", "uid": "other" } }));
     assert_invalid(&w.api.post(&acme("msg"), mismatch).await, &["body", "application", "uid"]);
+    let unnamed = message(json!({ "eventType": "", "application": { "name": "A", "uid": "acme" } }));
+    assert_invalid(&w.api.post(&acme("msg"), unnamed).await, &["body", "eventType"]);
     assert!(both_ways(&w.api, APPS).await.is_empty());
 
     create_acme(w).await;
