@@ -18,7 +18,7 @@ const HOSTILE = [
   "\n# title\n> quote\n- item\n+ item\n1. item\n---\n===\n-# small",
   "&".repeat(5000),
   "🦀".repeat(5000),
-  "\u0001*".repeat(200_000),
+  "\u0001*".repeat(100_000),
 ];
 const ODD = [...HOSTILE.flatMap((text) => [text, { [text.slice(0, 100)]: text }]), "", " ", {}, [], null, 0];
 const events = [

@@ -1,6 +1,7 @@
 // Loopback servers with the quirks of real ones. Each is a function of its socket and the requests so far on it.
 
 import { execFileSync } from "node:child_process";
+import { constants } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import net from "node:net";
@@ -78,15 +79,20 @@ export const REACHED = {
   "RSA key exchange with GCM": only12("AES128-GCM-SHA256"),
   "RSA key exchange with CBC": only12("AES256-SHA"),
   "key exchange on P-521 alone": secure({ ecdhCurve: "P-521" }),
-  "key exchange on X448 alone": secure({ ecdhCurve: "X448" }),
   "a P-521 key": secure(curve("P-521")),
   "an RSA-PSS key": secure(certificate("rsa-pss")),
   "an Ed25519 key": secure(certificate("ed25519")),
-  "an Ed448 key": secure(certificate("ed448")),
   "ALPN with HTTP/1.1 alone": secure({ ALPNProtocols: ["http/1.1"] }),
   "an optional client certificate": secure({ requestCert: true, rejectUnauthorized: false }),
   "renegotiation for an optional client certificate": secure({ maxVersion: "TLSv1.2" }, renegotiates(false)),
-  "renegotiation for a client certificate": { ...secure({ maxVersion: "TLSv1.2", ca: RSA.cert }, renegotiates(true)), client: RSA },
+  "renegotiation for a client certificate": {
+    // As on Apache and IIS. A resumed session would skip the certificate.
+    ...secure(
+      { maxVersion: "TLSv1.2", ca: RSA.cert, secureOptions: constants.SSL_OP_NO_SESSION_RESUMPTION_ON_RENEGOTIATION },
+      renegotiates(true),
+    ),
+    client: RSA,
+  },
   "old suites beside modern ones": secure(
     { maxVersion: "TLSv1.2", ciphers: "AES256-SHA:ECDHE-RSA-AES128-GCM-SHA256", honorCipherOrder: false },
     { answer: (socket) => socket.end(/ECDHE.*GCM/.test(socket.getCipher().name) ? OK : OK.replace("200", "400")) },

@@ -32,7 +32,8 @@ async function startReceiver(t, id, ordered) {
     } else if (receiver.refused++ % 2) {
       response.destroy();
     } else {
-      response.writeHead(503).end();
+      // A request that is dropped on a reused connection would be sent again at once.
+      response.writeHead(503, { connection: "close" }).end();
     }
   });
   await once(server.listen(0, "127.0.0.1"), "listening");

@@ -80,6 +80,9 @@ def work_round_emulator(template, emulator):
     emulated = emulator.url + "/_aws/execute-api/${StreamApi}"
     endpoint["Fn::Sub"] = endpoint["Fn::Sub"].replace(on_aws, emulated)
 
+    # It gives the external id only to a role's trust policy, not to the caller's own.
+    del template["Resources"]["CustomerRoles"]["Properties"]["PolicyDocument"]["Statement"][0]["Condition"]
+
     for role in resources(template, "AWS::IAM::Role").values():
         for statement in statements(role):
             # AWS allows SendMessageBatch under sqs:SendMessage.

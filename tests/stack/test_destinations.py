@@ -68,7 +68,10 @@ def test_a_rule_matches_on_the_payload_and_the_signature_survives_the_bus(tenant
     assert verifier.verify(detail["body"], detail["headers"])["seq"] == 1
 
     missing = bus + "-mistyped"
-    assert "no such bus" in save(tenant, missing, customer.role(policies(tenant, missing))).text
+    granted = policies(tenant, missing)
+    # The emulator does not give IAM the bus that DescribeEventBus names.
+    granted["permissionsPolicy"]["Statement"][0]["Resource"] = "*"
+    assert "no such bus" in save(tenant, missing, customer.role(granted)).text
 
 
 def test_a_role_that_may_not_send_there_fails_its_attempts(tenant, customer):

@@ -10,6 +10,7 @@ export interface Me {
   scopes: string[];
   readOnly: boolean;
   awsDestinations: boolean;
+  chatProfiles: string[];
 }
 
 export interface List<Item> {

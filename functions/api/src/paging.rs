@@ -5,6 +5,8 @@ use hookwell_shared::{Error, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+const PAGE_BYTES: usize = 2 << 20;
+
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
@@ -31,6 +33,16 @@ impl Paging {
 
     pub fn cursor<C>(&self, parse: impl FnOnce(&str) -> Option<C>) -> Result<Option<C>> {
         self.before.as_deref().map(|before| parse(before).ok_or_else(Error::bad_cursor)).transpose()
+    }
+
+    /// With a lower limit if so many of these would not fit in Lambda's answer.
+    pub fn within_bytes(self, items: &[impl Serialize]) -> Result<Self> {
+        let (limit, mut bytes) = (self.limit()?, 0);
+        let too_many = items.iter().take(limit).position(|item| {
+            bytes += serde_json::to_vec(item).map_or(0, |json| json.len());
+            bytes > PAGE_BYTES
+        });
+        Ok(Self { limit: Some(too_many.unwrap_or(limit).max(1)), ..self })
     }
 
     /// Cuts what is left of a short list down to a page, and returns the cursor of the next.

@@ -76,6 +76,9 @@ async fn check_bus(port: &dyn CustomerAws, session: &RoleSession, target: &Targe
         Err(AwsFailure::Refused { code, .. }) if code.starts_with("ResourceNotFound") => {
             Err(Error::invalid("aws.target", "there is no such bus; check its name and region"))
         }
+        Err(AwsFailure::NoAnswer(why)) => {
+            Err(Error::invalid("aws.target", format!("check its region, or try again: {}", why.message)))
+        }
         // A role may be allowed to put events and nothing else.
         described => allowed(described).map(drop),
     }

@@ -17,7 +17,7 @@ use crate::{App, Error, Result};
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schema(as = PreviewRequest)]
 pub struct Request {
-    #[schema(default = "webhook.test")]
+    /// `webhook.test` if left out.
     event: Option<String>,
     /// Default: the catalog's example, else `{}`.
     #[serde(default, deserialize_with = "present")]

@@ -13,8 +13,6 @@ use std::time::Duration;
 use aws_config::environment::EnvironmentVariableCredentialsProvider;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, ConfigLoader};
-use aws_smithy_http_client::tls::Provider;
-use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 
 pub use admin_key::SecretsManagerAdminKey;
 pub use keys::KmsKeys;
@@ -36,12 +34,6 @@ const CALLS_AT_ONCE: usize = 64;
 
 /// SDK settings for Lambda: one HTTP client for all services, and timeouts far below a function's.
 pub fn sdk_config() -> ConfigLoader {
-    let http_client = aws_smithy_http_client::Builder::new()
-        .tls_provider(Provider::Rustls(CryptoMode::AwsLc))
-        // A connection that sat in a frozen function for longer is likely to be dead.
-        .pool_idle_timeout(Duration::from_secs(30))
-        .pool_max_idle_per_host(CALLS_AT_ONCE)
-        .build_https();
     let timeouts = TimeoutConfig::builder()
         .connect_timeout(Duration::from_secs(2))
         .operation_attempt_timeout(Duration::from_secs(3))
@@ -50,6 +42,6 @@ pub fn sdk_config() -> ConfigLoader {
     aws_config::defaults(BehaviorVersion::latest())
         // Lambda always sets these variables, and the default chain takes time to build.
         .credentials_provider(EnvironmentVariableCredentialsProvider::new())
-        .http_client(http_client)
+        .http_client(crate::egress::aws::http_client(CALLS_AT_ONCE))
         .timeout_config(timeouts)
 }

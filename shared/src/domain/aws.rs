@@ -81,10 +81,12 @@ fn parse_arn(text: &str) -> Option<(Account, &str, &str, &str)> {
 
 /// A region becomes part of a host name, so nothing else may pass for one.
 fn is_region(text: &str) -> bool {
+    const BEARINGS: [&str; 9] =
+        ["central", "north", "south", "east", "west", "northeast", "northwest", "southeast", "southwest"];
     let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase());
     text.len() <= 32
         && text.rsplit_once('-').is_some_and(|(words, number)| {
-            words.contains('-')
+            words.rsplit_once('-').is_some_and(|(_, bearing)| BEARINGS.contains(&bearing))
                 && words.split('-').all(is_word)
                 && number.parse::<u8>().is_ok()
                 && check::is_name(number, 2, "")

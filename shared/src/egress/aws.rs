@@ -8,8 +8,10 @@ use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{Region, SdkConfig};
 use aws_sdk_eventbridge::types::PutEventsRequestEntry;
-use aws_sdk_sts::config::{Credentials, SharedCredentialsProvider};
+use aws_sdk_sts::config::{Credentials, SharedCredentialsProvider, SharedHttpClient};
 use aws_sdk_sts::error::{ProvideErrorMetadata, SdkError};
+use aws_smithy_http_client::tls::Provider;
+use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use tokio::sync::OnceCell;
 
 use super::explain;
@@ -22,6 +24,17 @@ use crate::ports::{
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const IDENTITY_TIMEOUT: Duration = Duration::from_secs(10);
+const IDLE_CONNECTIONS: usize = 64;
+
+/// One pool of connections for all the SDK's clients, which would else each make their own.
+pub fn http_client(idle_connections: usize) -> SharedHttpClient {
+    aws_smithy_http_client::Builder::new()
+        .tls_provider(Provider::Rustls(CryptoMode::AwsLc))
+        // A connection that sat in a frozen function for longer is likely to be dead.
+        .pool_idle_timeout(Duration::from_secs(30))
+        .pool_max_idle_per_host(idle_connections)
+        .build_https()
+}
 
 pub struct AwsEgress {
     config: SdkConfig,
@@ -35,7 +48,7 @@ impl AwsEgress {
 
     /// With the credentials and the region that AWS's own tools would find.
     pub async fn from_environment() -> Self {
-        Self::new(aws_config::load_from_env().await)
+        Self::new(aws_config::from_env().http_client(http_client(IDLE_CONNECTIONS)).load().await)
     }
 
     /// One more try covers a connection that has closed while idle. Others are left to the webhook's schedule.

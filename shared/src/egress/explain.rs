@@ -45,9 +45,9 @@ pub fn timeout(limit: Duration) -> NoAnswer {
     NoAnswer { code: ErrorCode::Timeout, message: format!("timed out: no answer within {seconds} s") }
 }
 
-/// The error must not hold a URL, whose query may be secret.
+/// By the deepest cause that is known. The error must not hold a URL, whose query may be secret.
 pub fn failure(error: &Cause) -> NoAnswer {
-    let (code, message) = causes(error).find_map(known).unwrap_or_else(|| {
+    let (code, message) = causes(error).filter_map(known).last().unwrap_or_else(|| {
         let detail = causes(error).last().map(ToString::to_string).unwrap_or_default();
         (ErrorCode::Connection, format!("the request failed: {detail}"))
     });

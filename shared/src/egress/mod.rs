@@ -1,6 +1,6 @@
 //! The only ways out to receivers: HTTP, and customers' AWS accounts.
 
-mod aws;
+pub(crate) mod aws;
 mod connector;
 mod explain;
 mod http;

@@ -17,9 +17,15 @@ pub struct Slot {
 }
 
 #[derive(Serialize, Deserialize)]
+pub struct AccessToken {
+    pub value: String,
+    pub until: Timestamp,
+    pub kept_until: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
 struct Record {
     sealed: String,
-    until: Timestamp,
 }
 
 impl Slot {
@@ -28,16 +34,15 @@ impl Slot {
         format!("{}/{}/{}", self.generation, self.webhook, hex::encode(self.settings))
     }
 
-    /// The token, and until when it may be used.
-    pub async fn get(&self, app: &App) -> Result<Option<(String, Timestamp)>> {
+    pub async fn get(&self, app: &App) -> Result<Option<AccessToken>> {
         let found = table::get::<Record>(app, layout::access_token(self.generation, self.webhook)).await?;
         let Some(record) = found else { return Ok(None) };
-        Ok(vault::decrypt(app, &self.binding(), &record.sealed).await?.map(|token| (token, record.until)))
+        vault::decrypt(app, &self.binding(), &record.sealed).await
     }
 
-    pub async fn put(&self, app: &App, token: &str, until: Timestamp) -> Result<()> {
-        let record = Record { sealed: vault::encrypt(app, &self.binding(), &token).await?, until };
+    pub async fn put(&self, app: &App, token: &AccessToken) -> Result<()> {
+        let record = Record { sealed: vault::encrypt(app, &self.binding(), token).await? };
         let item = Item::of(app, layout::access_token(self.generation, self.webhook), &record);
-        table::put(app, item.expiring(app, until), Condition::Always).await.map(drop)
+        table::put(app, item.expiring(app, token.until), Condition::Always).await.map(drop)
     }
 }

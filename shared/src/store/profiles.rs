@@ -44,6 +44,13 @@ pub async fn for_tenant(app: &App, tenant: &Tenant, name: Option<&str>) -> Resul
     chosen(app, name.or(own).unwrap_or(DEFAULT_PROFILE)).await
 }
 
+/// The names of the built-in chat profiles that are in force.
+pub async fn for_chat(app: &App) -> Result<Vec<String>> {
+    let built_in = Profile::all_built_in().iter().filter(|profile| profile.chat.is_some());
+    let in_force = table::concurrently(built_in.map(|profile| get(app, &profile.name)).collect()).await?;
+    Ok(in_force.into_iter().flatten().filter(|it| it.chat.is_some()).map(|it| it.name.clone()).collect())
+}
+
 pub(super) fn of_new_tenant<'a>(app: &'a App, id: &str) -> Option<&'a str> {
     app.settings.default_profile.as_deref().filter(|_| id != OPS)
 }

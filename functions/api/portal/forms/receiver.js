@@ -61,7 +61,7 @@ const KINDS = {
 };
 
 /** @param {string | undefined} profile */
-export const isChat = (profile) => KINDS[profile ?? ""]?.family === "chat";
+export const isChat = (profile) => session.me?.chatProfiles.includes(profile ?? "") ?? false;
 
 /** @param {Partial<Webhook>} webhook */
 const kindOf = ({ aws, profile = "" }) => aws?.target.split(":")[2] ?? (isChat(profile) ? profile : "http");
@@ -75,7 +75,8 @@ export const addressOf = ({ url, aws }) => aws?.target ?? url ?? "";
 /** @param {Partial<Webhook>} webhook Empty for a new one. */
 export function receiverFields(webhook) {
   const offered = Object.entries(KINDS).filter(
-    ([, { family }]) => family !== "aws" || session.me?.awsDestinations || webhook.aws,
+    ([key, { family }]) =>
+      ({ http: true, chat: isChat(key), aws: session.me?.awsDestinations || webhook.aws })[family],
   );
   const kind = select(
     offered.map(([key, { name }]) => [key, name]),
@@ -95,9 +96,10 @@ export function receiverFields(webhook) {
     "Enter the custom headers' values and other credentials again, or they will be removed.",
   );
   moved.hidden = true;
+  const hasMoved = () => originOf(address.value) !== originOf(addressOf(webhook));
   address.oninput = () => {
     const hasCredentials = Object.keys(webhook.headers ?? {}).length > 0 || webhook.oauth2 || webhook.tls;
-    moved.hidden = !hasCredentials || originOf(address.value) === originOf(addressOf(webhook));
+    moved.hidden = !hasCredentials || !hasMoved();
   };
 
   /** Shows content only beside these families of receiver. @param {Family[]} families @param {Content[]} content */
@@ -120,6 +122,7 @@ export function receiverFields(webhook) {
     kind,
     family,
     only,
+    hasMoved,
     content: [
       field("Send to", kind),
       addressField,

@@ -104,7 +104,14 @@ async function webhookFields(webhook) {
       advanced.element,
     ],
     /** @param {string[]} always Fields to send even if untouched. */
-    changes: (always) =>
-      Object.fromEntries(read().filter(([name, text]) => always.includes(name) || text !== initial[name])),
+    changes(always) {
+      /** A new host clears `tls`, though the form still shows it. @param {string} name @param {string} text */
+      const wouldBeLost = (name, text) => name === "tls" && receiver.hasMoved() && !text.includes("****");
+      return Object.fromEntries(
+        read().filter(
+          ([name, text]) => always.includes(name) || text !== initial[name] || wouldBeLost(name, text),
+        ),
+      );
+    },
   };
 }

@@ -18,7 +18,8 @@ pub struct Queued {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TestRequest {
-    #[schema(default = "webhook.test", pattern = "^[A-Za-z0-9_.:/ -]{1,128}$")]
+    /// `webhook.test` if left out.
+    #[schema(pattern = "^[A-Za-z0-9_.:/ -]{1,128}$")]
     event: Option<String>,
     /// Default: the catalog's example, else `{}`. Choosing it needs the `publish` scope.
     #[serde(default, deserialize_with = "present")]

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use hookwell_shared::domain::credential::Scope;
+use hookwell_shared::store::profiles;
 use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -33,6 +34,8 @@ pub struct Me {
     read_only: bool,
     /// Whether this server sends to queues, topics and buses in AWS.
     aws_destinations: bool,
+    /// The built-in profiles for chat services, less any whose name an older custom profile has.
+    chat_profiles: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tenant: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,6 +60,7 @@ pub async fn get_me(call: Call) -> Reply<Me> {
             .collect(),
         read_only: token.is_some_and(|token| token.read_only),
         aws_destinations: call.app.ports.customer_aws.is_some(),
+        chat_profiles: profiles::for_chat(&call.app).await?,
         tenant,
         tenant_name: call.tenant.name.clone(),
         subject: token.and_then(|token| token.subject.clone()),

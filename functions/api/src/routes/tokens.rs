@@ -43,7 +43,8 @@ pub struct NewKey {
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct NewPortalLink {
-    #[schema(default = 3600, minimum = 1, maximum = 604_800)]
+    /// An hour if left out.
+    #[schema(minimum = 1, maximum = 604_800)]
     expires_in_seconds: Option<u64>,
     read_only: Option<bool>,
 }

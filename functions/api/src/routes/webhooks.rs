@@ -26,6 +26,7 @@ pub async fn list_webhooks(call: Call) -> Reply<List<WebhookView>> {
     let before = paging.cursor(|cursor| cursor.parse().ok())?.unwrap_or(u32::MAX);
     let mut rest = webhooks::list(&call.app, call.generation()).await?;
     rest.retain(|webhook| webhook.number < before);
+    let paging = paging.within_bytes(&rest)?;
     let next = paging.cut(&mut rest, |webhook| webhook.number.to_string())?;
     let views = rest.into_iter().map(|webhook| WebhookView::of(&call.app, call.generation(), webhook));
     ok(List { items: table::concurrently(views.collect()).await?, next })
@@ -96,7 +97,8 @@ pub struct Rotation {
     /// The new secret. Default: a generated one.
     secret: Option<String>,
     /// How long the old secret signs too, where the profile can carry two signatures.
-    #[schema(default = 86_400, maximum = 2_592_000)]
+    /// A day if left out.
+    #[schema(maximum = 2_592_000)]
     grace_seconds: Option<u64>,
 }
 

@@ -18,11 +18,13 @@ pub struct Grant<T> {
     pub value: T,
     /// A little before it expires.
     pub until: Timestamp,
+    /// Until then it is not given up, even if it is refused.
+    pub kept_until: Timestamp,
 }
 
 impl<T> Grant<T> {
     pub fn lasting(value: T, asked_at: Timestamp, life: Duration) -> Self {
-        Self { value, until: asked_at + (life - LONGEST_MARGIN.min(life / 4)) }
+        Self { value, until: asked_at + (life - LONGEST_MARGIN.min(life / 4)), kept_until: asked_at }
     }
 }
 

@@ -54,8 +54,11 @@ impl Http {
         if outcome.status != Some(401) || outcome.failure.is_none() {
             return Ok(outcome);
         }
-        let token = source.token(Some(&token)).await?;
-        Ok(self.post(request, with_time_left(), Some(&format!("Bearer {token}"))).await)
+        let next = source.token(Some(&token)).await?;
+        if next == token {
+            return Ok(outcome);
+        }
+        Ok(self.post(request, with_time_left(), Some(&format!("Bearer {next}"))).await)
     }
 
     async fn post(&self, request: &Request<'_>, mut post: Post, authorization: Option<&str>) -> Outcome {

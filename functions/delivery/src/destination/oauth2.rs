@@ -1,18 +1,22 @@
 //! A webhook's OAuth2 access token: from memory, from the table, or from its token server.
 
+use std::time::Duration;
+
 use hookwell_shared::domain::content_type;
 use hookwell_shared::domain::delivery::ErrorCode;
 use hookwell_shared::domain::headers::{AUTHORIZATION, CONTENT_TYPE, OWN_USER_AGENT, USER_AGENT};
 use hookwell_shared::domain::oauth2::{self, ClientAuth, OAuth2};
 use hookwell_shared::domain::{secret, target};
 use hookwell_shared::ports::{Answer, Post, Transport};
-use hookwell_shared::store::access_tokens::Slot;
+use hookwell_shared::store::access_tokens::{AccessToken, Slot};
 use serde_json::{Value, json};
 
 use super::grants::{Grant, Grants};
 use super::interface::{Failure, Request, Stage};
 
 const MAX_REASON_BYTES: usize = 300;
+/// A receiver that refuses every token must not use up a token server's quota.
+const REPLACEMENT_KEPT: Duration = Duration::from_secs(60);
 
 pub struct TokenSource<'a> {
     pub tokens: &'a Grants<String>,
@@ -22,7 +26,7 @@ pub struct TokenSource<'a> {
 }
 
 impl TokenSource<'_> {
-    /// Any but `rejected`, unless the token server gives that one again.
+    /// Any but `rejected`, unless that has only just replaced another, or the token server gives it again.
     pub async fn token(&self, rejected: Option<&str>) -> Result<String, Failure> {
         let Request { app, tenant, webhook, secrets, .. } = self.request;
         let all = json!([tenant, webhook.number, self.settings, secrets.client_secret, webhook.tls]);
@@ -31,16 +35,24 @@ impl TokenSource<'_> {
             webhook: webhook.number,
             settings: secret::digest(&all.to_string()),
         };
-        let is_usable =
-            |grant: &Grant<String>| app.now() < grant.until && Some(grant.value.as_str()) != rejected;
+        let is_usable = |grant: &Grant<String>| {
+            app.now() < grant.until
+                && (Some(grant.value.as_str()) != rejected || app.now() < grant.kept_until)
+        };
         // The table only saves fetches, so its faults do not fail the attempt.
         let fetch = async {
             let stored = slot.get(app).await.inspect_err(|error| app.report(error)).ok().flatten();
-            if let Some(grant) = stored.map(|(value, until)| Grant { value, until }).filter(is_usable) {
+            let as_grant = |AccessToken { value, until, kept_until }| Grant { value, until, kept_until };
+            if let Some(grant) = stored.map(as_grant).filter(is_usable) {
                 return Ok(grant);
             }
-            let grant = self.fetch().await?;
-            slot.put(app, &grant.value, grant.until).await.inspect_err(|error| app.report(error)).ok();
+            let mut grant = self.fetch().await?;
+            if rejected.is_some() {
+                grant.kept_until = app.now() + REPLACEMENT_KEPT;
+            }
+            let Grant { value, until, kept_until } = grant.clone();
+            let token = AccessToken { value, until, kept_until };
+            slot.put(app, &token).await.inspect_err(|error| app.report(error)).ok();
             Ok(grant)
         };
         self.tokens.get(slot.settings, is_usable, fetch).await

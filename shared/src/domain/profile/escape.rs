@@ -7,6 +7,8 @@ use utoipa::ToSchema;
 
 /// It cannot be seen, and parts a word for whatever looks for mentions or functions.
 const ZERO_WIDTH_SPACE: char = '\u{200b}';
+/// Percent-encoded, these are no markup, and their link still leads to the same place.
+const LINK_MARKS: &str = "_*~`|<>[](){}@\\";
 
 /// A chat service, whose URLs are credentials and whose messages have markup.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -32,7 +34,7 @@ impl Chat {
     /// For a field of an object whose `type` is `kind`. Escapes would show where a service reads no markup.
     pub(super) fn escape_for(self, kind: &str, field: &str) -> Escape {
         match (self, kind, field) {
-            _ if field.ends_with("url") || field.ends_with("Url") => Escape::None,
+            _ if ["url", "Url", "_link"].iter().any(|end| field.ends_with(end)) => Escape::None,
             (Self::Slack, "text", _) | (Self::Discord, _, "text" | "username" | "thread_name") => {
                 Escape::None
             }
@@ -62,8 +64,14 @@ impl Escape {
             Self::Markdown => markdown,
         };
         let mut escaped = String::with_capacity(text.len());
+        let must_stay_a_link = matches!(self, Self::SlackMarkup | Self::Markdown) && is_link(text);
         for (at, c) in text.char_indices() {
-            write(&mut escaped, c, &Spot { before: &text[..at], after: &text[at + c.len_utf8()..] });
+            let spot = Spot { before: &text[..at], after: &text[at + c.len_utf8()..] };
+            if must_stay_a_link && LINK_MARKS.contains(c) && !(c == '_' && spot.is_inside_word()) {
+                escaped += &format!("%{:02X}", c as u8);
+            } else {
+                write(&mut escaped, c, &spot);
+            }
         }
         escaped.into()
     }
@@ -134,6 +142,10 @@ impl Spot<'_> {
         let is_letter = |c: char| c.is_ascii_alphanumeric();
         self.before.ends_with(is_letter) && self.after.starts_with(is_letter)
     }
+}
+
+fn is_link(text: &str) -> bool {
+    (text.starts_with("https://") || text.starts_with("http://")) && !text.contains(char::is_whitespace)
 }
 
 fn starts_line(before: &str) -> bool {

@@ -5,6 +5,7 @@ use super::receiver::Edit;
 use super::record::{MAX_CONCURRENCY, Webhook};
 use super::templates::Templates;
 use crate::domain::address::AddressPolicy;
+use crate::domain::content_type::Syntax;
 use crate::domain::filter::Filter;
 use crate::domain::matching::Matching;
 use crate::domain::metadata::{self, Metadata};
@@ -62,6 +63,13 @@ impl WebhookFields {
             webhook.set_paused(paused.unwrap_or(false), context.now);
         }
         webhook.profile = profile.name.clone();
+        // A webhook that is read and saved again must go on following its profile.
+        webhook.content_type.take_if(|own| *own == profile.content_type);
+        webhook.success_statuses.take_if(|own| *own == profile.success_statuses);
+        let is_json = |own: &String| Syntax::of(own) == Syntax::Json;
+        if profile.chat.is_some() && !webhook.content_type.as_ref().is_none_or(is_json) {
+            return Err(Error::invalid("contentType", "a chat message is JSON; leave it out"));
+        }
         webhook.matching.patterns = profile.expand(webhook.events.as_ref().unwrap_or(&profile.events));
         let is_fifo = webhook.aws.as_ref().is_some_and(|aws| aws.target.is_fifo());
         webhook.ordered = webhook.chosen_order.unwrap_or(profile.ordered || is_fifo);

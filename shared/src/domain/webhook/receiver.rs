@@ -113,6 +113,10 @@ impl Edit<'_> {
         if let Some(Object(new)) = given {
             let is_same_server =
                 old.is_some_and(|old| target::same_origin(&old.token_url, new.token_url.trim()));
+            // The token server is shown the certificate too.
+            if !is_same_server && !target::same_origin(&self.webhook.url, new.token_url.trim()) {
+                self.secrets.client_key = None;
+            }
             let (shown, secret) = new.split(old_secret.as_deref().filter(|_| is_same_server), policy)?;
             (self.webhook.oauth2, self.secrets.client_secret) = (Some(Box::new(shown)), Some(secret));
         }
@@ -120,7 +124,17 @@ impl Edit<'_> {
     }
 
     fn set_tls(&mut self, now: Timestamp) -> Result<()> {
-        let Some(given) = self.given(&self.fields.tls) else { return Ok(()) };
+        let Some(given) = self.given(&self.fields.tls) else {
+            let has_certificate =
+                self.webhook.tls.as_ref().is_some_and(|tls| tls.client_certificate.is_some());
+            if has_certificate && self.secrets.client_key.is_none() {
+                return Err(Error::invalid(
+                    "clientKey",
+                    "the token server is on a new host; give `tls` again",
+                ));
+            }
+            return Ok(());
+        };
         let split = given.map(|Object(new)| new.split(self.secrets.client_key.as_deref(), now));
         let (shown, key) = split.transpose()?.unwrap_or_default();
         (self.webhook.tls, self.secrets.client_key) =

@@ -73,6 +73,7 @@ async fn a_401_gets_one_new_token_within_the_attempt(w: &mut World) {
     assert!(w.api.deliveries("h").await.iter().all(|it| it["status"] == "delivered" && it["attempts"] == 1));
 
     w.receiver.always("/h", status(401));
+    w.clock.advance(2 * MINUTE);
     let before = w.receiver.count("/h");
     authorization_after(w, 0).await;
     assert_eq!((w.receiver.count("/token"), w.receiver.count("/h") - before), (3, 2));
@@ -182,6 +183,17 @@ async fn bad_settings_name_their_field(w: &mut World) {
     }
 }
 
+async fn a_receiver_that_refuses_every_token_does_not_drain_the_token_server(w: &mut World) {
+    issue_tokens(w, json!(3600));
+    w.hook("h", merged(no_retries(), json!({ "oauth2": client(w) }))).await;
+    w.receiver.always("/h", status(401));
+    for _ in 0..10 {
+        authorization_after(w, 0).await;
+    }
+    assert_eq!((w.receiver.count("/token"), w.receiver.count("/h")), (2, 11));
+    assert_eq!(authorization_after(w, 61 * SECOND).await, "Bearer access-3");
+}
+
 on_both_back_ends!(
     a_thousand_deliveries_fetch_one_token,
     a_token_is_used_until_it_nearly_expires,
@@ -192,4 +204,5 @@ on_both_back_ends!(
     the_client_does_not_follow_either_url_to_another_host,
     the_token_url_passes_the_guard,
     bad_settings_name_their_field,
+    a_receiver_that_refuses_every_token_does_not_drain_the_token_server,
 );

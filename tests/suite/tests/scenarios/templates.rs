@@ -162,6 +162,36 @@ async fn a_chat_url_is_sealed_and_masked_like_a_password(w: &mut World) {
     assert_eq!(w.api.patch("webhooks/plain", json!({ "profile": "discord" })).await.is(200)["url"], masked);
 }
 
+async fn a_link_in_a_chat_message_still_leads_to_its_page(w: &mut World) {
+    let data = json!({ "link": "https://x.io/@ada/a-_b_c|*" }).to_string();
+    let template = json!({ "text": "<{data.link}|Open>", "title_link": "{data.link}" });
+    let message = sent(w, json!({ "profile": "slack", "body": { "*": template } }), &data).await.json();
+    assert_eq!(message["text"], "<https://x.io/%40ada/a-%5Fb_c%7C%2A|Open>");
+    assert_eq!(message["title_link"], "https://x.io/@ada/a-_b_c|*");
+
+    let as_text = json!({ "url": w.receiver.url("/h"), "profile": "slack", "contentType": "text/plain" });
+    w.api.post("webhooks", as_text).await.refused(400, "contentType: a chat message is JSON");
+}
+
+async fn a_webhook_that_is_saved_as_it_was_read_follows_its_next_profile(w: &mut World) {
+    w.hook("h", json!({})).await;
+    w.api.put("webhooks/h", w.api.get("webhooks/h").await.is(200)).await.is(200);
+    let changed = w.api.patch("webhooks/h", json!({ "profile": "cloudevents" })).await.is(200);
+    assert!(text(&changed["contentType"]).starts_with("application/cloudevents+json"));
+}
+
+async fn a_page_of_large_webhooks_ends_early(w: &mut World) {
+    for n in 0..70 {
+        w.hook(&format!("h{n}"), json!({ "body": { "*": "x".repeat(32_000) } })).await;
+    }
+    let first = w.api.get("webhooks?limit=100").await.is(200);
+    let second = w.api.get(&format!("webhooks?limit=100&before={}", text(&first["next"]))).await.is(200);
+    assert_eq!(
+        [&first, &second].map(|page| page["items"].as_array().unwrap().len()).iter().sum::<usize>(),
+        70
+    );
+}
+
 on_both_back_ends!(
     the_most_specific_template_is_sent_and_signed,
     text_stays_text_and_numbers_keep_their_digits,
@@ -172,4 +202,7 @@ on_both_back_ends!(
     payload_text_is_no_markup_in_a_chat_template,
     a_chat_message_lists_the_payloads_fields,
     a_chat_url_is_sealed_and_masked_like_a_password,
+    a_link_in_a_chat_message_still_leads_to_its_page,
+    a_webhook_that_is_saved_as_it_was_read_follows_its_next_profile,
+    a_page_of_large_webhooks_ends_early,
 );

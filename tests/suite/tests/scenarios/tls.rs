@@ -117,10 +117,21 @@ async fn bad_settings_name_their_field_and_the_cure(w: &mut World) {
     }
 }
 
+async fn a_client_certificate_does_not_follow_the_token_server_to_another_host(w: &mut World) {
+    let client = Certificate::new("client", 2200, None);
+    let tls = json!({ "clientCertificate": client.pem(), "clientKey": client.key_pem() });
+    w.hook("h", json!({ "tls": tls })).await;
+    let token_url = w.receiver.url("/token").replace("127.0.0.1", "localhost");
+    let oauth2 = json!({ "tokenUrl": token_url, "clientId": "a", "clientSecret": "b" });
+    w.api.patch("webhooks/h", json!({ "oauth2": oauth2 })).await.refused(400, "tls.clientKey");
+    w.api.patch("webhooks/h", json!({ "oauth2": oauth2, "tls": tls })).await.is(200);
+}
+
 on_both_back_ends!(
     an_authority_or_a_self_signed_certificate_is_trusted_by_its_webhook_alone,
     trust_does_not_excuse_a_wrong_name_or_an_expiry,
     a_client_certificate_is_taken_however_its_files_were_saved,
     the_key_is_kept_behind_its_mask_but_not_for_another_host,
     bad_settings_name_their_field_and_the_cure,
+    a_client_certificate_does_not_follow_the_token_server_to_another_host,
 );
