@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::Error;
 use crate::caches::Caches;
 use crate::domain::address::AddressPolicy;
+use crate::domain::inbound::DEFAULT_TENANT_POINTER;
 use crate::domain::lease::{Lease, Token};
 use crate::metrics::Metrics;
 use crate::ports::{AdminKey, Clock, CustomerAws, Keys, Queue, Random, Table};
@@ -33,6 +34,8 @@ pub struct Settings {
     /// The profile of new tenants.
     pub default_profile: Option<String>,
     pub public_catalog: bool,
+    /// Where an EventBridge event has its tenant.
+    pub ingest_tenant_pointer: String,
     /// Where customers reach the API, for portal links. Default: the request's own host.
     pub public_url: Option<String>,
     pub portal: PortalSettings,
@@ -59,6 +62,7 @@ impl Default for Settings {
             allow_own_aws_account: false,
             default_profile: None,
             public_catalog: false,
+            ingest_tenant_pointer: DEFAULT_TENANT_POINTER.to_owned(),
             public_url: None,
             portal: PortalSettings::default(),
             sole_process_since: Timestamp::EPOCH,

@@ -57,6 +57,7 @@ impl Error {
     pub fn status(&self) -> u16 {
         match self {
             Self::Refused { status, .. } => *status,
+            Self::Unavailable(fault) if fault.is_throttled => 429,
             Self::Unavailable(_) | Self::Contended | Self::Stale | Self::Stopping => 503,
             Self::Unreadable(_) => 500,
         }
@@ -65,6 +66,7 @@ impl Error {
     pub fn code(&self) -> &'static str {
         match self {
             Self::Refused { code, .. } => code,
+            Self::Unavailable(fault) if fault.is_throttled => "throttled",
             Self::Unavailable(_) | Self::Contended | Self::Stale | Self::Stopping => "unavailable",
             Self::Unreadable(_) => "internal_error",
         }

@@ -25,16 +25,19 @@ pub struct Metrics {
     pub dead_letters: Counter,
     /// Hookwell's own failures, never a receiver's.
     pub errors: Counter,
+    /// One a minute while events get from the table to the delivery worker.
+    pub heartbeats: Counter,
 }
 
 impl Metrics {
-    fn counters(&self) -> [(&'static str, &'static str, &Counter); 5] {
+    fn counters(&self) -> [(&'static str, &'static str, &Counter); 6] {
         [
             ("attempts_succeeded", "AttemptsSucceeded", &self.attempts_succeeded),
             ("attempts_failed", "AttemptsFailed", &self.attempts_failed),
             ("deliveries_failed", "DeliveriesFailed", &self.deliveries_failed),
             ("dead_letters", "DeadLetters", &self.dead_letters),
             ("errors", "Errors", &self.errors),
+            ("heartbeats", "Heartbeats", &self.heartbeats),
         ]
     }
 

@@ -53,7 +53,7 @@ pub fn pause_after_error(troubled_for: Duration) -> Duration {
 
 fn lane(envelope: &Envelope) -> Lane {
     match envelope.task {
-        Task::Deliver(_) => Lane::First,
+        Task::Deliver(_) | Task::Heartbeat {} => Lane::First,
         Task::Run { .. } | Task::Changed { .. } | Task::Step { .. } | Task::Format1(_) => Lane::Retry,
         Task::Push { .. } | Task::HangUp { .. } => Lane::Stream,
     }

@@ -10,6 +10,7 @@ use base64::prelude::BASE64_STANDARD;
 use clap::Args;
 use hookwell_local::{Options, Server, shutdown_signal};
 use hookwell_shared::domain::address::{AddressPolicy, parse_net};
+use hookwell_shared::domain::inbound;
 use hookwell_shared::time::parse_duration;
 use hookwell_shared::{PortalSettings, Settings};
 use ipnet::IpNet;
@@ -47,6 +48,9 @@ pub struct Serve {
     /// Let anyone read the event catalog
     #[arg(long)]
     public_catalog: bool,
+    /// Where an EventBridge event that is sent to POST /v1/events has its tenant
+    #[arg(long, value_name = "POINTER", default_value = inbound::DEFAULT_TENANT_POINTER, value_parser = inbound::parse_tenant_pointer)]
+    ingest_tenant_pointer: String,
     /// Where customers reach this server, for portal links [default: the request's host]
     #[arg(long, value_name = "URL")]
     public_url: Option<ServerUrl>,
@@ -91,6 +95,7 @@ impl Serve {
             allow_own_aws_account: self.aws_allow_own_account,
             default_profile: self.default_profile.map(|name| name.trim().to_owned()),
             public_catalog: self.public_catalog,
+            ingest_tenant_pointer: self.ingest_tenant_pointer,
             public_url: self.public_url.map(|url| url.to_string()),
             portal: PortalSettings {
                 name: self.portal_name,

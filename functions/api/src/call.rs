@@ -14,6 +14,7 @@ use hookwell_shared::domain::credential::{Access, Credential, Presented};
 use hookwell_shared::domain::idempotency::{self, RequestKey};
 use hookwell_shared::domain::ids::Generation;
 use hookwell_shared::domain::tenant::{self, Tenant};
+use hookwell_shared::domain::trace;
 use hookwell_shared::schemas::Validators;
 use hookwell_shared::store::{Reader, tenants};
 use hookwell_shared::{App, Error, Result, access, json};
@@ -130,6 +131,10 @@ impl Call {
         let Some(header) = self.parts.headers.get(idempotency::HEADER) else { return Ok(None) };
         let path = self.parts.uri.path_and_query().map_or("", |path| path.as_str());
         RequestKey::new(header.as_bytes(), &self.credential, path, &self.body)
+    }
+
+    pub fn traceparent(&self) -> Option<String> {
+        trace::parse(self.parts.headers.get(trace::HEADER)?.to_str().ok()?)
     }
 
     pub fn param(&self, name: &str) -> &str {

@@ -2,13 +2,15 @@
 //!
 //! It prints no metrics: API Gateway counts requests and failures for free, and log bytes are billed.
 
+use hookwell_shared::aws::Patience;
 use hookwell_shared::aws::lambda::{Error, Setup, http_api};
 use lambda_http::tower::ServiceExt;
 use lambda_http::{Request, RequestExt, service_fn};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
-    let app = Setup::start().await?.with_keys()?.with_admin_key()?.with_customer_aws().app()?;
+    let setup = Setup::start_with(Patience::Caller).await?;
+    let app = setup.with_keys()?.with_admin_key()?.with_customer_aws().app()?;
     let router = hookwell_api::router(app);
     lambda_http::run(service_fn(|mut request: Request| {
         let router = router.clone();

@@ -33,6 +33,11 @@ impl From<Error> for Problem {
         let (status, code) = (error.status(), error.code());
         let (detail, fault) = match error {
             Error::Refused { detail, .. } => (detail, None),
+            _ if status == 429 => (
+                "too many requests at once; slow down, and try again with the same `eventId`s or `Idempotency-Key`"
+                    .to_owned(),
+                Some(error),
+            ),
             _ if status == 503 => (
                 "a passing fault; try again, with the same `eventId`s or `Idempotency-Key`".to_owned(),
                 Some(error),

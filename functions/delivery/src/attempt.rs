@@ -110,8 +110,9 @@ impl Claimed {
         {
             return Err(Error::Contended);
         }
-        let Case { tenant, delivery, .. } = case;
-        let request = Request { app, tenant, webhook, profile, secrets, delivery, began_at: at };
+        let Case { tenant, delivery, event, .. } = case;
+        let traceparent = event.as_ref().and_then(|logged| logged.event.traceparent.as_deref());
+        let request = Request { app, tenant, webhook, profile, secrets, delivery, traceparent, began_at: at };
         let outcome = match message {
             Ok(message) => context.destination(webhook).send(&request, message).await?,
             Err(too_large) => Failure::from(too_large).into(),

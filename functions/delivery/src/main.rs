@@ -34,7 +34,12 @@ async fn main() -> Result<(), Error> {
             Some(batch.work(&queues, Lane::Retry, async |messages| worker.handle(messages).await).await)
         }
         Event::Schedule { .. } => {
-            worker.sweep().await.inspect_err(|error| app.report(error)).ok();
+            // A sweep that fails stops the heartbeat too.
+            let swept = async {
+                worker.sweep().await?;
+                worker.send_heartbeat().await
+            };
+            swept.await.inspect_err(|error| app.report(error)).ok();
             None
         }
     })

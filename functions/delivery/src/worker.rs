@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use hookwell_shared::domain::task::{Envelope, Task};
+use hookwell_shared::domain::tenant::TenantRef;
 use hookwell_shared::ports::{Received, Transport};
-use hookwell_shared::store::runners;
-use hookwell_shared::store::table::Fetched;
+use hookwell_shared::store::table::{self, Fetched};
+use hookwell_shared::store::{outbox, runners};
 use hookwell_shared::work::{self, Intake};
 use hookwell_shared::{App, Error, Result};
 
@@ -43,6 +44,12 @@ impl Worker {
     /// Wakes the runners and jobs that are overdue. Call it once a minute or more.
     pub async fn sweep(&self) -> Result<()> {
         sweep::wake_overdue(&self.0.app).await
+    }
+
+    /// Sends a heartbeat along the path that events take. Call it once a minute.
+    pub async fn send_heartbeat(&self) -> Result<()> {
+        let app = &*self.0.app;
+        table::commit(app, vec![outbox::task(app, &TenantRef::none(), Task::Heartbeat {})]).await.map(drop)
     }
 
     /// Wakes every runner and job, for a start at which messages may have been lost.
@@ -96,6 +103,10 @@ impl Worker {
                 Box::pin(runner::run(context, tenant, webhook, None)).await
             }
             Task::Step { job, step } => Box::pin(jobs::advance(context, *job, *step)).await,
+            Task::Heartbeat {} => {
+                app.metrics.heartbeats.add(1);
+                Ok(())
+            }
             Task::Format1(task) => Box::pin(format_1::carry_on(app, envelope, task)).await,
             Task::Push { .. } | Task::HangUp { .. } => {
                 Err(Error::Unreadable("a message for the stream".into()))

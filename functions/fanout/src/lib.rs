@@ -91,7 +91,6 @@ async fn plan(
         messages.extend(ordered.map(|webhook| (first, for_webhook(webhook, Task::run(webhook.reference())))));
     }
     let owner = TenantRef { generation, ..TenantRef::none() };
-    let push = |connection| (first, work::envelope(app, &owner, Task::Push { connection, check: false }));
-    messages.extend(connections.into_iter().map(push));
+    messages.extend(Task::pushes(&connections, false).map(|push| (first, work::envelope(app, &owner, push))));
     Ok(messages)
 }

@@ -4,6 +4,7 @@
 //! closed, and the client resumes from the last `seq` that it saw.
 
 mod frame;
+mod page;
 mod push;
 
 use std::sync::Arc;
@@ -19,7 +20,7 @@ use hookwell_shared::domain::tenant::{self, Tenant};
 use hookwell_shared::ports::{Received, Sockets};
 use hookwell_shared::store::connections::{self, Connection};
 use hookwell_shared::store::lease::LeaseState;
-use hookwell_shared::store::{Reader, tenants};
+use hookwell_shared::store::{Reader, table, tenants};
 use hookwell_shared::work::{self, Intake};
 use hookwell_shared::{App, Error, Result, access, json};
 
@@ -63,8 +64,7 @@ impl Streams {
         let expiry = credential.token().and_then(|token| token.expires_at);
         let closes_at = expiry.into_iter().fold(app.now() + LIFETIME, Ord::min);
         let tenant = tenant.reference();
-        let timer = work::envelope(app, &tenant, Task::Push { connection: id.to_owned(), check: true })
-            .due(closes_at);
+        let timer = work::envelope(app, &tenant, Task::push(id, true)).due(closes_at);
         connections::create(
             app,
             id,
@@ -103,8 +103,11 @@ impl Streams {
     async fn handle_one(&self, received: &Received) -> Result<()> {
         match work::intake(&self.app, received)? {
             // A client can resume by itself, so it is not kept waiting for a redrive.
-            Intake::Early(Envelope { task: Task::Push { connection, .. }, .. }) if received.dead_letter => {
-                self.end(&connection, &push::lost_place()).await
+            Intake::Early(Envelope { task: Task::Push { connections, .. }, .. }) if received.dead_letter => {
+                let reason = push::lost_place();
+                table::concurrently(connections.iter().map(|id| self.end(id, &reason)).collect())
+                    .await
+                    .map(drop)
             }
             Intake::Early(envelope) => self.wait(envelope).await,
             Intake::Ready(envelope) => self.work_on(&envelope).await,
@@ -116,31 +119,35 @@ impl Streams {
     /// connection looked at, in case a worker has died with its lease and no message is left to notice.
     async fn wait(&self, envelope: Envelope) -> Result<()> {
         let app = &*self.app;
-        let mut look = None;
-        if let Task::Push { connection, .. } = &envelope.task {
-            let Some(stored) = connections::get(app, connection).await? else {
-                return Ok(self.sockets.close(connection).await?);
-            };
-            let push = Task::Push { connection: connection.clone(), check: true };
-            look = (stored.lease(app, 0) == LeaseState::Abandoned)
-                .then(|| work::envelope(app, &envelope.tenant, push));
+        let Task::Push { connections: ids, check } = &envelope.task else {
+            return work::send(app, [envelope]).await;
+        };
+        let (mut open, mut messages) = (Vec::new(), Vec::new());
+        for (id, found) in ids.iter().zip(connections::get_all(app, ids).await?) {
+            match found.map(|connection| connection.lease(app, 0)) {
+                None => {
+                    self.sockets.close(id).await?;
+                    continue;
+                }
+                Some(LeaseState::Abandoned) => {
+                    messages.push(work::envelope(app, &envelope.tenant, Task::push(id, true)))
+                }
+                Some(_) => {}
+            }
+            open.push(id.clone());
         }
-        work::send(app, [envelope].into_iter().chain(look)).await
+        messages.extend(Task::pushes(&open, *check).map(|task| Envelope { task, ..envelope.clone() }));
+        work::send(app, messages).await
     }
 
     async fn work_on(&self, envelope: &Envelope) -> Result<()> {
         let app = &*self.app;
         match &envelope.task {
-            Task::Push { connection, check } => push::push(self, envelope, connection, *check).await,
+            Task::Push { connections, check } => push::push(self, envelope, connections, *check).await,
             Task::HangUp { token_id } => {
-                let check = |connection| {
-                    work::envelope(app, &envelope.tenant, Task::Push { connection, check: true })
-                };
-                work::send(
-                    app,
-                    connections::of_token(app, token_id).await?.into_iter().map(check).collect::<Vec<_>>(),
-                )
-                .await
+                let connections = connections::of_token(app, token_id).await?;
+                let check = |id: &String| work::envelope(app, &envelope.tenant, Task::push(id, true));
+                work::send(app, connections.iter().map(check).collect::<Vec<_>>()).await
             }
             _ => Err(Error::Unreadable("a message for the delivery function".into())),
         }
@@ -159,8 +166,7 @@ impl Streams {
         if !connection.state().awaits_tenant() {
             connections::listen(app, id, connection.state()).await?;
         }
-        work::queue(app, &connection.state().tenant, Task::Push { connection: id.to_owned(), check: false })
-            .await
+        work::queue(app, &connection.state().tenant, Task::push(id, false)).await
     }
 
     /// `false` if the connection is gone.

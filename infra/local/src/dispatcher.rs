@@ -25,6 +25,7 @@ const STRIDE: usize = 64;
 const FAN_OUTS_AT_ONCE: usize = 4;
 /// The longest sleep, so that a clock that was set, or a disk with room again, is noticed.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
+const HEARTBEAT_EVERY: Duration = Duration::from_secs(60);
 const SWEEP_EVERY: Duration = Duration::from_secs(2);
 
 pub struct Dispatcher {
@@ -145,8 +146,15 @@ impl Dispatcher {
                 }
             }
         };
+        let heartbeats = async {
+            loop {
+                tokio::time::sleep(HEARTBEAT_EVERY).await;
+                self.worker.send_heartbeat().await.unwrap_or_else(|error| self.app.report(&error));
+            }
+        };
         tokio::select! {
             () = sweeps => {}
+            () = heartbeats => {}
             () = stopping.begun() => {}
         }
     }
@@ -269,7 +277,7 @@ mod tests {
         let dispatcher = dispatcher(&folder, Arc::default(), Arc::new(System)).await;
         let Store { table, feed, queue, .. } = &dispatcher.store;
         let _event = feed.take().unwrap();
-        let push = Task::Push { connection: "c".into(), check: false };
+        let push = Task::push("c", false);
         let mut writes = vec![push; 3]
             .into_iter()
             .map(|task| outbox::task(&dispatcher.app, &TenantRef::none(), task))

@@ -7,39 +7,24 @@ use futures_util::future::{join, join_all};
 use indexmap::{IndexMap, IndexSet};
 
 use super::Actor;
+use crate::domain::credential::{Access, Credential};
 use crate::domain::event::Draft;
+pub use crate::domain::event::Form;
 use crate::domain::idempotency::RequestKey;
 use crate::domain::ids::Generation;
+use crate::domain::inbound::Inbound;
 use crate::domain::pattern::canonical;
-use crate::domain::{check, tenant};
+use crate::domain::tenant::{self, Tenant};
 use crate::schemas::Validators;
 use crate::store::log::{self, Receipt};
-use crate::store::{Reader, catalog, tenants};
+use crate::store::{Reader, catalog, table, tenants};
 use crate::{App, Error, Result};
-
-const MAX_BATCH: usize = 100;
 
 pub struct Request {
     /// As the caller gave them, unchecked.
     pub drafts: Vec<Draft>,
     pub form: Form,
     pub key: Option<RequestKey>,
-}
-
-/// How the caller wrote its events, so that an error can point at one.
-#[derive(Clone, Copy)]
-pub enum Form {
-    Single,
-    Batch,
-}
-
-impl Form {
-    fn locate(self, index: usize, error: Error) -> Error {
-        match self {
-            Self::Single => error,
-            Self::Batch => error.within(format!("events[{index}]")),
-        }
-    }
 }
 
 /// Stores the events in the order given, and returns the name and receipt of each once all are durable.
@@ -56,36 +41,57 @@ pub async fn events(
     tenant::check_not_reserved(&actor.tenant.id)?;
     let mut drafts = checked(form, drafts)?;
     let unlisted = apply_catalog(app, validators, reader, form, &mut drafts).await?;
-    let (drafts, places) = merge_twins(form, drafts)?;
-    let generation = open_tenant(app, actor).await?;
+    let run = Run::of(form, drafts.into_iter().enumerate())?;
+    let generation = open_tenant(app, actor.tenant).await?;
+    join(run.store(app, generation, key.as_ref(), reader), note_sightings(app, &unlisted)).await.0
+}
 
-    let sightings =
-        join_all(unlisted.iter().map(|name| catalog::note_sighting(app, name)).collect::<Vec<_>>());
-    let (receipts, sightings) =
-        join(log::append_once(app, generation, &drafts, key.as_ref(), reader), sightings).await;
-    sightings.iter().filter_map(|noted| noted.as_ref().err()).for_each(|error| app.report(error));
-    let receipts = receipts?;
-    let published = |(place, is_twin): Place| {
-        let receipt = receipts[place].clone();
-        (drafts[place].name.clone(), Receipt { repeat: receipt.repeat || is_twin, ..receipt })
-    };
-    Ok(places.into_iter().map(published).collect())
+/// The same for events that name their tenants. All are checked before any is stored.
+pub async fn across_tenants(
+    app: &App,
+    credential: &Credential,
+    events: Vec<Inbound>,
+    form: Form,
+    key: Option<RequestKey>,
+    validators: &Validators,
+) -> Result<Vec<(String, Receipt)>> {
+    let (owners, drafts): (Vec<_>, Vec<_>) = events.into_iter().map(|it| (it.tenant, it.draft)).unzip();
+    owners.iter().try_for_each(|owner| credential.authorize(Access::Publish, Some(owner), true))?;
+    let mut drafts = checked(form, drafts)?;
+    let unlisted = apply_catalog(app, validators, &mut Reader::fresh(), form, &mut drafts).await?;
+
+    let mut by_tenant = IndexMap::<&str, Vec<_>>::new();
+    for (owner, numbered) in owners.iter().zip(drafts.into_iter().enumerate()) {
+        by_tenant.entry(owner).or_default().push(numbered);
+    }
+    let runs = by_tenant.iter_mut().map(|(_, drafts)| Run::of(form, drafts.drain(..)));
+    let runs = runs.collect::<Result<Vec<_>>>()?;
+    let unread: Vec<_> = by_tenant.keys().map(|id| Tenant::unused(id)).collect();
+    let generations = table::concurrently(unread.iter().map(|it| open_tenant(app, it)).collect()).await?;
+
+    let reader = Reader::fresh();
+    let storing = runs.iter().zip(generations).map(|(run, to)| run.store(app, to, key.as_ref(), &reader));
+    let stored = join(table::concurrently(storing.collect()), note_sightings(app, &unlisted)).await.0?;
+    let mut stored: Vec<_> = stored.into_iter().map(Vec::into_iter).collect();
+    Ok(owners.iter().filter_map(|owner| stored[by_tenant.get_index_of(owner.as_str())?].next()).collect())
+}
+
+async fn note_sightings(app: &App, unlisted: &[String]) {
+    let noted = join_all(unlisted.iter().map(|name| catalog::note_sighting(app, name)).collect::<Vec<_>>());
+    noted.await.iter().filter_map(|noted| noted.as_ref().err()).for_each(|error| app.report(error));
 }
 
 fn checked(form: Form, drafts: Vec<Draft>) -> Result<Vec<Draft>> {
-    if drafts.is_empty() {
-        return Err(Error::invalid("events", "give at least one event"));
-    }
-    check::at_most("events", drafts.len(), MAX_BATCH)?;
+    Form::check_count(drafts.len())?;
     let check = |(index, draft): (usize, Draft)| draft.checked().map_err(|error| form.locate(index, error));
     drafts.into_iter().enumerate().map(check).collect()
 }
 
 /// Makes the tenant if this is its first use, so call it once the request is known to be good.
-async fn open_tenant(app: &App, actor: Actor<'_>) -> Result<Generation> {
-    let tenant = match actor.generation() {
-        Generation::NONE => &tenants::open(app, &actor.tenant.id).await?,
-        _ => actor.tenant,
+async fn open_tenant(app: &App, tenant: &Tenant) -> Result<Generation> {
+    let tenant = match tenant.generation {
+        Generation::NONE => &tenants::open(app, &tenant.id).await?,
+        _ => tenant,
     };
     tenant.check_takes_work().map(|()| tenant.generation)
 }
@@ -118,25 +124,45 @@ async fn apply_catalog(
     Ok(unlisted.into_values().collect())
 }
 
-/// Where a draft is among the distinct ones, and whether it repeats an earlier one.
-type Place = (usize, bool);
+/// One tenant's events. An `eventId` that comes twice among them is one event.
+struct Run {
+    distinct: Vec<Draft>,
+    /// For each event as given: where it is in `distinct`, and whether it repeats an earlier one.
+    places: Vec<(usize, bool)>,
+}
 
-/// An `eventId` that comes twice in a batch is one event.
-fn merge_twins(form: Form, drafts: Vec<Draft>) -> Result<(Vec<Draft>, Vec<Place>)> {
-    let (mut distinct, mut places, mut seen) = (Vec::<Draft>::new(), Vec::new(), HashMap::new());
-    for (index, draft) in drafts.into_iter().enumerate() {
-        let place =
-            draft.event_id.clone().map_or(distinct.len(), |id| *seen.entry(id).or_insert(distinct.len()));
-        places.push((place, place < distinct.len()));
-        match distinct.get(place) {
-            None => distinct.push(draft),
-            Some(twin) if twin.fingerprint() == draft.fingerprint() => {}
-            Some(_) => {
-                return Err(
-                    form.locate(index, Error::invalid("eventId", "an earlier, different entry has it too"))
-                );
+impl Run {
+    /// Each draft comes with its index in the request.
+    fn of(form: Form, drafts: impl Iterator<Item = (usize, Draft)>) -> Result<Self> {
+        let (mut distinct, mut places, mut seen) = (Vec::<Draft>::new(), Vec::new(), HashMap::new());
+        for (index, draft) in drafts {
+            let place =
+                draft.event_id.clone().map_or(distinct.len(), |id| *seen.entry(id).or_insert(distinct.len()));
+            places.push((place, place < distinct.len()));
+            match distinct.get(place) {
+                None => distinct.push(draft),
+                Some(twin) if twin.fingerprint() == draft.fingerprint() => {}
+                Some(_) => {
+                    let error = Error::invalid("eventId", "an earlier, different entry has it too");
+                    return Err(form.locate(index, error));
+                }
             }
         }
+        Ok(Self { distinct, places })
     }
-    Ok((distinct, places))
+
+    async fn store(
+        &self,
+        app: &App,
+        generation: Generation,
+        key: Option<&RequestKey>,
+        reader: &Reader,
+    ) -> Result<Vec<(String, Receipt)>> {
+        let receipts = log::append_once(app, generation, &self.distinct, key, reader).await?;
+        let published = |&(place, is_twin): &(usize, bool)| {
+            let receipt = receipts[place].clone();
+            (self.distinct[place].name.clone(), Receipt { repeat: receipt.repeat || is_twin, ..receipt })
+        };
+        Ok(self.places.iter().map(published).collect())
+    }
 }

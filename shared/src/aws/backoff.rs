@@ -6,15 +6,25 @@ const PAUSES: u32 = 9;
 const FIRST_CEILING: Duration = Duration::from_millis(10);
 const LAST_CEILING: Duration = Duration::from_millis(400);
 
-#[derive(Default)]
 pub struct Backoff {
     pauses: u32,
+    most: u32,
+}
+
+impl Default for Backoff {
+    fn default() -> Self {
+        Self::of(PAUSES)
+    }
 }
 
 impl Backoff {
+    pub fn of(most: u32) -> Self {
+        Self { pauses: 0, most }
+    }
+
     /// Sleeps for a random, growing time. `false`, at once, when it is time to give up.
     pub async fn pause(&mut self) -> bool {
-        if self.pauses == PAUSES {
+        if self.pauses == self.most {
             return false;
         }
         let ceiling = LAST_CEILING.min(FIRST_CEILING * 2u32.pow(self.pauses));

@@ -5,6 +5,7 @@ mod backoff;
 mod keys;
 pub mod lambda;
 mod queue;
+mod rejected;
 mod sockets;
 pub mod table;
 
@@ -17,8 +18,9 @@ use aws_config::{BehaviorVersion, ConfigLoader};
 pub use admin_key::SecretsManagerAdminKey;
 pub use keys::KmsKeys;
 pub use queue::{QueueUrls, SqsQueue};
+pub use rejected::RejectedMessages;
 pub use sockets::ApiGatewaySockets;
-pub use table::DynamoTable;
+pub use table::{DynamoTable, Patience};
 
 /// The SDK crates whose clients the adapters take.
 pub mod sdk {

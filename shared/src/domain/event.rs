@@ -15,6 +15,7 @@ use crate::{Error, Result};
 
 pub const MAX_DATA_BYTES: usize = 1 << 20;
 pub const MAX_DATA_DEPTH: usize = 128;
+const MAX_BATCH: usize = 100;
 const MAX_NAME_CHARACTERS: usize = 128;
 const MAX_CHANNELS: usize = 10;
 const MAX_TAGS: usize = 5;
@@ -32,6 +33,30 @@ pub struct Draft {
     pub tags: Vec<String>,
     pub channels: Vec<String>,
     pub poll_only: bool,
+    pub traceparent: Option<String>,
+}
+
+/// How the caller wrote its events, so that an error can point at one.
+#[derive(Clone, Copy)]
+pub enum Form {
+    Single,
+    Batch,
+}
+
+impl Form {
+    pub fn locate(self, index: usize, error: Error) -> Error {
+        match self {
+            Self::Single => error,
+            Self::Batch => error.within(format!("events[{index}]")),
+        }
+    }
+
+    pub fn check_count(events: usize) -> Result<()> {
+        if events == 0 {
+            return Err(Error::invalid("events", "give at least one event"));
+        }
+        check::at_most("events", events, MAX_BATCH)
+    }
 }
 
 impl Draft {
@@ -50,10 +75,22 @@ impl Draft {
     }
 
     pub fn event(&self, seq: u64, id: String, created_at: Timestamp, expires_at: Timestamp) -> Event {
-        let Self { name, recipients, tags, channels, poll_only, .. } = self.clone();
+        let Self { name, recipients, tags, channels, poll_only, traceparent, .. } = self.clone();
         // Not by `seq`: a webhook that matches every other event would get one stripe.
         let stripe = Sha256::digest(&id)[0] % DELIVERY_STRIPES;
-        Event { seq, id, name, created_at, expires_at, recipients, tags, channels, poll_only, stripe }
+        Event {
+            seq,
+            id,
+            name,
+            created_at,
+            expires_at,
+            recipients,
+            tags,
+            channels,
+            poll_only,
+            traceparent,
+            stripe,
+        }
     }
 
     /// Equal for a repeat of the same event.
@@ -170,6 +207,8 @@ pub struct Event {
     pub channels: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub poll_only: bool,
+    #[serde(rename = "trace", default, skip_serializing_if = "is_default")]
+    pub traceparent: Option<String>,
     /// Of its first deliveries. Events of format 1 have none, so theirs stay in the first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stripe: u8,

@@ -7,6 +7,8 @@ use super::delivery::Delivery;
 use super::tenant::TenantRef;
 use super::webhook::Webhook;
 
+const MAX_DETAIL_BYTES: usize = 1000;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Notice {
     pub event: String,
@@ -20,6 +22,12 @@ impl Notice {
             data["reason"] = reason.as_str().into();
         }
         Self { event: event.to_owned(), data }
+    }
+
+    pub fn ingest_rejected(message_id: &str, code: &str, detail: &str) -> Self {
+        let detail = &detail[..detail.floor_char_boundary(MAX_DETAIL_BYTES)];
+        let data = json!({ "messageId": message_id, "code": code, "detail": detail });
+        Self { event: "ingest.rejected".to_owned(), data }
     }
 
     pub fn delivery_failed(tenant: &TenantRef, delivery: &Delivery) -> Self {

@@ -31,6 +31,12 @@ impl<'a> Members<'a> {
     }
 }
 
+/// The value that a JSON pointer leads to.
+pub fn at_pointer<'a>(json: &'a str, pointer: &str) -> Option<&'a str> {
+    let step = |json, step: &str| Members::of(json).get(&step.replace("~1", "/").replace("~0", "~"));
+    pointer.split('/').skip(1).try_fold(json, step)
+}
+
 /// `01` and `+1` are not indices.
 pub fn index(step: &str) -> Option<usize> {
     step.parse().ok().filter(|at: &usize| at.to_string() == step)

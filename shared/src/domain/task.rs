@@ -1,6 +1,6 @@
 //! What queue messages say. A message only points at stored state, so it is safe to handle twice.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::delivery::Delivery;
@@ -10,6 +10,9 @@ use super::lease::Token;
 use super::tenant::TenantRef;
 use crate::json::is_default;
 use crate::time::{CLOCK_TOLERANCE, Timestamp};
+
+/// What DynamoDB reads in one call.
+const CONNECTIONS_A_PUSH: usize = 100;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Envelope {
@@ -46,11 +49,14 @@ pub enum Task {
         job: JobId,
         step: u32,
     },
-    /// The connection may have events to get or, with `check`, have lost its right to them.
+    /// These connections of one tenant may have events to get or, with `check`, have lost their right to them.
     Push {
-        connection: String,
+        #[serde(alias = "connection", deserialize_with = "one_or_many")]
+        connections: Vec<String>,
         check: bool,
     },
+    /// It has come through the table, its change feed, fan-out and the queue, as events do.
+    Heartbeat {},
     /// A token has been revoked.
     HangUp {
         token_id: String,
@@ -63,6 +69,24 @@ pub enum Task {
 impl Task {
     pub fn run(webhook: WebhookRef) -> Self {
         Self::Run { webhook, is_alarm: false }
+    }
+
+    pub fn push(connection: &str, check: bool) -> Self {
+        Self::Push { connections: vec![connection.to_owned()], check }
+    }
+
+    pub fn pushes(connections: &[String], check: bool) -> impl Iterator<Item = Self> {
+        connections
+            .chunks(CONNECTIONS_A_PUSH)
+            .map(move |some| Self::Push { connections: some.to_vec(), check })
+    }
+}
+
+/// A message of format 1 names one connection.
+fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    match Value::deserialize(deserializer)? {
+        Value::String(one) => Ok(vec![one]),
+        many => serde_json::from_value(many).map_err(serde::de::Error::custom),
     }
 }
 

@@ -25,11 +25,13 @@ pub struct Unavailable {
     pub operation: &'static str,
     #[source]
     pub cause: Box<dyn Error + Send + Sync>,
+    /// It was asked for more than it takes in a second.
+    pub is_throttled: bool,
 }
 
 impl Unavailable {
     pub fn new(operation: &'static str, cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
-        Self { operation, cause: cause.into() }
+        Self { operation, cause: cause.into(), is_throttled: false }
     }
 }
 

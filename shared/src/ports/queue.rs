@@ -46,3 +46,11 @@ pub trait Queue: Send + Sync {
     /// They are durable no later than the acknowledgement of the work that sent them.
     async fn send(&self, messages: Vec<Message>) -> PortResult<()>;
 }
+
+/// A message from a publisher, in the ingest queue.
+#[derive(Clone, Debug)]
+pub struct InboundMessage {
+    pub id: String,
+    pub body: String,
+    pub traceparent: Option<String>,
+}

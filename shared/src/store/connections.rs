@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::layout;
 use super::lease::Leased;
-use super::table::{self, ALL};
+use super::table::{self, ALL, Fetched};
+use super::{Reader, layout};
 use crate::domain::credential::Presented;
 use crate::domain::ids::Generation;
 use crate::domain::tenant::TenantRef;
@@ -14,8 +14,8 @@ use crate::ports::{Condition, Item, Key, Range};
 use crate::time::Timestamp;
 use crate::{App, Error, Result};
 
-/// Each costs fan-out a message for every batch, in a shard that all tenants share.
-const MAX_LISTENERS: usize = 1000;
+/// Each listener's token is read for each push, from a partition that gives 3,000 reads a second.
+const MAX_LISTENERS: usize = 200;
 /// For records whose connection ended without a word.
 const LINGER: Duration = Duration::from_secs(3600);
 
@@ -45,7 +45,23 @@ pub async fn create(app: &App, id: &str, connection: Connection) -> Result<()> {
 }
 
 pub async fn get(app: &App, id: &str) -> Result<Option<Leased<Connection>>> {
-    Leased::get(app, layout::connection(id)).await
+    table::get_item(app, layout::connection(id)).await?.as_ref().map(Leased::of).transpose()
+}
+
+pub async fn get_all(app: &App, ids: &[String]) -> Result<Vec<Option<Leased<Connection>>>> {
+    let keys: Vec<_> = ids.iter().map(|id| layout::connection(id)).collect();
+    let fetched = Fetched::read(app, keys.clone()).await?;
+    keys.iter().map(|key| fetched.item(key).map(Leased::of).transpose()).collect()
+}
+
+/// A reader that has their tokens and tenants, each read once.
+pub async fn read_credentials(app: &App, connections: impl Iterator<Item = &Connection>) -> Result<Reader> {
+    let mut keys = Vec::new();
+    for Connection { tenant, credential, .. } in connections {
+        keys.push(layout::tenant(&tenant.id));
+        keys.extend(credential.token.as_ref().map(|(generation, id)| layout::token(*generation, id)));
+    }
+    Reader::having_read(app, keys).await
 }
 
 /// From now on, fan-out tells the connection of its tenant's events.

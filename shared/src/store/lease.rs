@@ -50,14 +50,9 @@ impl<S: Serialize + DeserializeOwned> Leased<S> {
         Self { index, remove_after: Some(Timestamp(remove_after.0.next_multiple_of(1000))), ..self }
     }
 
-    pub async fn get(app: &App, key: Key) -> Result<Option<Self>> {
-        let Some(item) = table::get_item(app, key).await? else { return Ok(None) };
-        Ok(Some(Self {
-            stored: super::decode(&item)?,
-            key: item.key,
-            index: item.index,
-            remove_after: item.remove_after,
-        }))
+    pub(super) fn of(item: &Item) -> Result<Self> {
+        let (key, index) = (item.key.clone(), item.index.clone());
+        Ok(Self { stored: super::decode(item)?, key, index, remove_after: item.remove_after })
     }
 
     pub fn state(&self) -> &S {

@@ -16,6 +16,7 @@ pub mod listing;
 pub mod log;
 pub mod matching;
 mod merge;
+pub mod notices;
 pub mod orphans;
 pub mod outbox;
 pub mod profiles;

@@ -3,6 +3,9 @@
 //! A publish needs its token, its tenant and the catalog. Reading them again while it takes its number,
 //! instead of before, saves round trips and still makes a revocation immediate.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use serde::de::DeserializeOwned;
 
 use super::decode;
@@ -15,15 +18,24 @@ pub struct Reader {
     trusts_cache: bool,
     /// The versions that came from the cache.
     assumed: Vec<(Key, Option<u64>)>,
+    /// What it has just read, for many to share.
+    at_hand: Option<Arc<HashMap<Key, Option<Item>>>>,
 }
 
 impl Reader {
     pub fn fresh() -> Self {
-        Self { trusts_cache: false, assumed: Vec::new() }
+        Self { trusts_cache: false, assumed: Vec::new(), at_hand: None }
     }
 
     pub fn hopeful() -> Self {
-        Self { trusts_cache: true, assumed: Vec::new() }
+        Self { trusts_cache: true, assumed: Vec::new(), at_hand: None }
+    }
+
+    /// A fresh reader that reads these keys now, in one call, and not again.
+    pub(super) async fn having_read(app: &App, keys: Vec<Key>) -> Result<Self> {
+        let fetched = Fetched::read(app, keys.clone()).await?;
+        let at_hand = keys.iter().map(|key| (key.clone(), fetched.item(key).cloned()));
+        Ok(Self { at_hand: Some(Arc::new(at_hand.collect())), ..Self::fresh() })
     }
 
     pub fn has_assumed(&self) -> bool {
@@ -60,6 +72,9 @@ impl Reader {
     }
 
     fn assume(&mut self, app: &App, key: &Key) -> Option<Option<Item>> {
+        if let Some(item) = self.at_hand.as_ref().and_then(|items| items.get(key)) {
+            return Some(item.clone());
+        }
         let item = self.trusts_cache.then(|| app.caches.items.get(key))??;
         self.assumed.push((key.clone(), item.as_ref().map(|item| item.version)));
         Some(item)

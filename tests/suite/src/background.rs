@@ -1,8 +1,10 @@
 //! Runs fan-out, delivery and the stream, as far as a scenario asks.
 
+use std::cell::RefCell;
+
 use futures_util::{StreamExt, stream};
 use hookwell_delivery::Worker;
-use hookwell_shared::ports::{Item, Lane, Received};
+use hookwell_shared::ports::{InboundMessage, Item, Lane, Received};
 
 use crate::{DAY, World};
 
@@ -45,6 +47,25 @@ impl World {
     /// Wakes the runners and jobs that are overdue, as the schedule does each minute.
     pub async fn wake_overdue(&self) {
         self.workers[0].sweep().await.unwrap();
+    }
+
+    pub async fn send_heartbeat(&self) {
+        self.workers[0].send_heartbeat().await.unwrap();
+    }
+
+    pub fn delivery_metrics(&self) -> String {
+        self.delivery.metrics.prometheus()
+    }
+
+    /// Returns the indices that failed, and the ids of the messages that were put aside.
+    pub async fn ingest(&self, messages: &[InboundMessage]) -> (Vec<usize>, Vec<String>) {
+        let kept = RefCell::new(Vec::new());
+        let keep = async |message: &InboundMessage, _: &str| {
+            kept.borrow_mut().push(message.id.clone());
+            Ok(())
+        };
+        let failed = hookwell_ingest::handle(&self.ingest, &Default::default(), messages, keep).await;
+        (failed, kept.take())
     }
 
     /// As a signal does. `restart` brings new ones.

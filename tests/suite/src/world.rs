@@ -55,6 +55,8 @@ pub struct World {
     pub errors_expected: bool,
     pub(crate) back_end: Box<dyn BackEnd>,
     pub(crate) fanout: Arc<App>,
+    pub(crate) delivery: Arc<App>,
+    pub(crate) ingest: Arc<App>,
     pub(crate) workers: Vec<Worker>,
     pub(crate) batches_worked: Cell<usize>,
     pub(crate) messages_taken: Cell<usize>,
@@ -83,6 +85,7 @@ struct Functions {
     fanout: Arc<App>,
     delivery: Arc<App>,
     stream: Arc<App>,
+    ingest: Arc<App>,
 }
 
 impl Functions {
@@ -91,13 +94,25 @@ impl Functions {
         let app = |ports: Ports| App::new(ports, settings.clone());
         if kind == Kind::Embedded {
             let one = app(ports.clone());
-            return Self { api: one.clone(), fanout: one.clone(), delivery: one.clone(), stream: one };
+            return Self {
+                api: one.clone(),
+                fanout: one.clone(),
+                delivery: one.clone(),
+                ingest: one.clone(),
+                stream: one,
+            };
         }
         let unused = Arc::new(Unused);
         Self {
             api: app(Ports { queue: unused.clone(), ..ports.clone() }),
             fanout: app(Ports { keys: unused.clone(), admin_key: unused.clone(), ..ports.clone() }),
             delivery: app(Ports { admin_key: unused.clone(), ..ports.clone() }),
+            ingest: app(Ports {
+                queue: unused.clone(),
+                keys: unused.clone(),
+                admin_key: unused.clone(),
+                ..ports.clone()
+            }),
             stream: app(Ports { keys: unused, ..ports.clone() }),
         }
     }
@@ -128,8 +143,10 @@ impl World {
             api: Client::new(hookwell_api::router(functions.api)),
             receiver: Receiver::start(shut_port(), None, &clock),
             streams: Streams::new(functions.stream, gateway.clone()),
-            workers: vec![Worker::new(functions.delivery, egress.clone())],
+            workers: vec![Worker::new(functions.delivery.clone(), egress.clone())],
             fanout: functions.fanout,
+            delivery: functions.delivery,
+            ingest: functions.ingest,
             errors_expected: false,
             batches_worked: Cell::new(0),
             messages_taken: Cell::new(0),
@@ -154,8 +171,8 @@ impl World {
             Arc::new(EgressTap::new(Egress::new(self.settings.address_policy.clone()), self.clock.clone()));
         self.api = Client::new(hookwell_api::router(functions.api));
         self.streams = Streams::new(functions.stream, self.gateway.clone());
-        self.workers = vec![Worker::new(functions.delivery, self.egress.clone())];
-        self.fanout = functions.fanout;
+        self.workers = vec![Worker::new(functions.delivery.clone(), self.egress.clone())];
+        (self.fanout, self.delivery, self.ingest) = (functions.fanout, functions.delivery, functions.ingest);
     }
 
     pub fn restart_with_master_key(&mut self, key: &str) {

@@ -123,7 +123,7 @@ fn parse<'a>(text: &'a str, tenant: &str) -> Result<(Draft, &'a RawValue)> {
         recipients: line.recipients,
         tags: line.tags.unwrap_or_default(),
         channels: line.channels.unwrap_or_default(),
-        poll_only: false,
+        ..Draft::default()
     };
     Ok((draft.checked()?, line.data))
 }

@@ -5,6 +5,7 @@ mod deliveries;
 mod delivery_view;
 mod events;
 mod holds;
+mod inbound;
 mod jobs;
 mod profiles;
 mod publish;
@@ -34,6 +35,7 @@ pub fn table() -> Vec<(Access, UtoipaMethodRouter<Gate>)> {
         (Catalog, routes!(catalog::list_event_types)),
         (Publish, routes!(publish::publish_event)),
         (Publish, routes!(publish::publish_batch)),
+        (Publish, routes!(inbound::publish_across_tenants)),
         (Read, routes!(events::poll_events)),
         (Read, routes!(events::get_event)),
         (Admin, routes!(webhooks::list_webhooks, webhooks::create_webhook)),

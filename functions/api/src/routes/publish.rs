@@ -49,6 +49,10 @@ pub struct NewBatch<'a> {
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Published {
+    /// Only from `POST /v1/events`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    tenant: Option<String>,
     seq: u64,
     event_id: String,
     event: String,
@@ -65,21 +69,37 @@ pub struct PublishedBatch {
     repeated: usize,
 }
 
+impl Published {
+    pub fn of((event, receipt): (String, Receipt), tenant: Option<String>) -> Self {
+        let Receipt { seq, event_id, created_at, repeat } = receipt;
+        Self { tenant, seq, event_id, event, created_at: created_at.to_string(), repeat }
+    }
+
+    pub fn status(&self) -> StatusCode {
+        if self.repeat { StatusCode::OK } else { StatusCode::ACCEPTED }
+    }
+}
+
+impl PublishedBatch {
+    pub fn of(events: Vec<Published>) -> Self {
+        Self { repeated: events.iter().filter(|event| event.repeat).count(), events }
+    }
+}
+
 /// Publishes an event, and answers once it is durable.
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/events", tag = "events", request_body = NewEvent, responses(
     (status = 202, description = "Stored", body = Published),
     (status = 200, description = "A repeat of an `eventId`, with the first result", body = Published)))]
 pub async fn publish_event(call: Call) -> Reply<Published> {
     let published = publish(call, Form::Single).await?.remove(0);
-    Ok((if published.repeat { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(published)))
+    Ok((published.status(), Json(published)))
 }
 
 /// Publishes events in the order given. A 409 or 5xx may have stored a part, so retry with the same `eventId`s.
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/events/batch", tag = "events", request_body = NewBatch,
     responses((status = 202, description = "Stored", body = PublishedBatch)))]
 pub async fn publish_batch(call: Call) -> Reply<PublishedBatch> {
-    let events = publish(call, Form::Batch).await?;
-    accepted(PublishedBatch { repeated: events.iter().filter(|event| event.repeat).count(), events })
+    accepted(PublishedBatch::of(publish(call, Form::Batch).await?))
 }
 
 /// The first try trusts the cache. It stores nothing if that was wrong, and no refusal may rest on it.
@@ -97,14 +117,7 @@ async fn try_publish(call: &mut Call, form: Form) -> Result<Vec<Published>> {
     let request = Request { drafts: drafts(call, form)?, form, key: call.request_key()? };
     let actor = Actor { credential: &call.credential, tenant: &call.tenant };
     let stored = publish::events(&call.app, actor, request, &call.validators, &mut call.reader).await?;
-    let published = |(event, Receipt { seq, event_id, created_at, repeat })| Published {
-        seq,
-        event_id,
-        event,
-        created_at: created_at.to_string(),
-        repeat,
-    };
-    Ok(stored.into_iter().map(published).collect())
+    Ok(stored.into_iter().map(|stored| Published::of(stored, None)).collect())
 }
 
 fn drafts(call: &Call, form: Form) -> Result<Vec<Draft>> {
@@ -122,6 +135,7 @@ fn drafts(call: &Call, form: Form) -> Result<Vec<Draft>> {
             tags,
             channels: channels.unwrap_or_default(),
             poll_only: false,
+            traceparent: call.traceparent(),
         }
     };
     Ok(events.into_iter().map(draft).collect())

@@ -6,7 +6,7 @@ use hookwell_shared::domain::aws::{self, AwsDestination, EVENT_ATTRIBUTE, Servic
 use hookwell_shared::domain::delivery::ErrorCode;
 use hookwell_shared::domain::headers::USER_AGENT;
 use hookwell_shared::domain::profile::Rendered;
-use hookwell_shared::domain::secret;
+use hookwell_shared::domain::{secret, trace};
 use hookwell_shared::ports::{
     AwsFailure, AwsMessage, CustomerAws, EVENT_SOURCE, FifoIds, RoleSession, SESSION_TIME,
 };
@@ -42,6 +42,14 @@ impl Destination for Aws {
         // AWS takes no empty attribute.
         headers.retain(|(name, value)| !value.is_empty() && !name.eq_ignore_ascii_case(USER_AGENT));
         headers.push((EVENT_ATTRIBUTE.to_owned(), request.delivery.event.name.clone()));
+        // The webhook's own headers were counted when it was saved, and may leave no room for this one.
+        if destination
+            .target
+            .check_headers(&headers.iter().map(|(name, _)| &**name).collect::<Vec<_>>())
+            .is_err()
+        {
+            headers.retain(|(name, _)| name != trace::HEADER);
+        }
         let sending = async {
             let message = message(request, &destination.target, &headers, &signed.body)?;
             let session = self.session(request, port, destination).await?;

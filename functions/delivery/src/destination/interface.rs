@@ -9,6 +9,7 @@ use hookwell_shared::domain::profile::{BodyTooLarge, Profile, Rendered};
 use hookwell_shared::domain::secret::{MASK, Secrets};
 use hookwell_shared::domain::tenant::TenantRef;
 use hookwell_shared::domain::tls::Tls;
+use hookwell_shared::domain::trace;
 use hookwell_shared::domain::webhook::Webhook;
 use hookwell_shared::ports::NoAnswer;
 use hookwell_shared::time::Timestamp;
@@ -31,6 +32,7 @@ pub struct Request<'a> {
     pub profile: &'a Profile,
     pub secrets: &'a Secrets,
     pub delivery: &'a Delivery,
+    pub traceparent: Option<&'a str>,
     pub began_at: Timestamp,
 }
 
@@ -46,6 +48,10 @@ impl Request<'_> {
         headers.retain(|(name, _)| !self.is_webhooks_own(name));
         headers.extend(self.secrets.headers.clone());
         headers.extend(self.delivery.event.is_test().then(|| (TEST_HEADER.to_owned(), "true".to_owned())));
+        let has_trace = headers.iter().any(|(name, _)| name.eq_ignore_ascii_case(trace::HEADER));
+        headers.extend(
+            self.traceparent.filter(|_| !has_trace).map(|it| (trace::HEADER.to_owned(), it.to_owned())),
+        );
         headers
     }
 

@@ -3,13 +3,10 @@
 use std::time::Duration;
 
 use hookwell_shared::actions::erase::scrub;
-use hookwell_shared::domain::event::Draft;
 use hookwell_shared::domain::ids::{JobId, WebhookRef};
 use hookwell_shared::domain::job::{Job, JobStatus, Work};
-use hookwell_shared::domain::notice::Notice;
-use hookwell_shared::domain::tenant::OPS;
 use hookwell_shared::store::table::{self, Contention};
-use hookwell_shared::store::{Reader, Stored, jobs, log, runners, tenants, webhooks};
+use hookwell_shared::store::{Stored, jobs, log, notices, runners, webhooks};
 use hookwell_shared::{App, Error, Result, mark, work};
 
 use super::step::Step;
@@ -94,7 +91,9 @@ async fn step(app: &App, job: &Job) -> Result<Step> {
         Some(Work::Drain(drain)) => erase::drain(app, job, drain).await,
         Some(Work::Purge(purge)) => erase::purge(app, tenant, purge).await,
         Some(Work::Reindex(reindex)) => reindex::step(app, tenant, reindex).await,
-        Some(Work::Notify { notice, event_id }) => notify(app, notice, event_id).await.map(|()| Step::done()),
+        Some(Work::Notify { notice, event_id }) => {
+            notices::publish(app, notice, event_id).await.map(|()| Step::done())
+        }
         Some(Work::Scrub { seq }) => {
             if let Some(erased) = log::get_all(app, tenant.generation, &[seq]).await?.pop() {
                 scrub(app, tenant, &erased).await?;
@@ -105,12 +104,6 @@ async fn step(app: &App, job: &Job) -> Result<Step> {
             Ok(Step { rest: format_1::upgrade(app, tenant, webhook, before).await?, ..Step::done() })
         }
     }
-}
-
-async fn notify(app: &App, notice: Notice, event_id: String) -> Result<()> {
-    let (name, data) = (notice.event, notice.data.to_string().into());
-    let draft = Draft { name, data, event_id: Some(event_id), ..Draft::default() };
-    log::append(app, tenants::open(app, OPS).await?.generation, &[draft], &Reader::fresh()).await.map(drop)
 }
 
 /// After an error: it waits the longer the longer it has been failing, and in the end it fails.

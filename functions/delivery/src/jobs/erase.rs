@@ -64,8 +64,8 @@ pub async fn purge(app: &App, tenant: &TenantRef, mut purge: Purge) -> Result<St
     let generation = tenant.generation;
     if !purge.has_begun {
         let (_, connections) = webhooks::subscribers(app, generation).await?;
-        let close = |connection| work::envelope(app, tenant, Task::Push { connection, check: true });
-        work::send(app, connections.into_iter().map(close).collect::<Vec<_>>()).await?;
+        let closing = Task::pushes(&connections, true).map(|push| work::envelope(app, tenant, push));
+        work::send(app, closing.collect::<Vec<_>>()).await?;
         // The count is saved with the job before the record that holds it is deleted.
         let webhooks = purge.webhooks.max(webhooks::last_number(app, generation).await?);
         return Ok(Step::then(Work::Purge(Purge { webhooks, has_begun: true, ..purge })));

@@ -3,6 +3,7 @@
 use crate::app::{PortalSettings, Settings};
 use crate::aws::QueueUrls;
 use crate::domain::address::{AddressPolicy, parse_net};
+use crate::domain::inbound::parse_tenant_pointer;
 use crate::time::parse_duration;
 
 fn optional(name: &str) -> Option<String> {
@@ -55,6 +56,8 @@ pub fn settings() -> Result<Settings, String> {
         allow_own_aws_account: flag("HOOKWELL_ALLOW_OWN_ACCOUNT"),
         default_profile: optional("HOOKWELL_DEFAULT_PROFILE"),
         public_catalog: flag("HOOKWELL_PUBLIC_CATALOG"),
+        ingest_tenant_pointer: parsed("HOOKWELL_INGEST_TENANT_POINTER", parse_tenant_pointer)?
+            .unwrap_or_else(|| defaults.ingest_tenant_pointer.clone()),
         public_url: optional("HOOKWELL_PUBLIC_URL"),
         portal: PortalSettings {
             name: optional("HOOKWELL_PORTAL_NAME"),

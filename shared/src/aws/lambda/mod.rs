@@ -1,4 +1,4 @@
-//! What the four Lambda functions share: start-up, their events, logs and metrics.
+//! What the Lambda functions share: start-up, their events, logs and metrics.
 
 pub mod change_feed;
 mod egress;

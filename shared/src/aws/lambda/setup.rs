@@ -11,7 +11,8 @@ use super::Error;
 use super::environment::{self, required};
 use crate::app::{App, Ports};
 use crate::aws::{
-    ApiGatewaySockets, DynamoTable, KmsKeys, SecretsManagerAdminKey, SqsQueue, sdk, sdk_config,
+    ApiGatewaySockets, DynamoTable, KmsKeys, Patience, RejectedMessages, SecretsManagerAdminKey, SqsQueue,
+    sdk, sdk_config,
 };
 use crate::egress::AwsEgress;
 use crate::ports::{System, Unused};
@@ -22,8 +23,12 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// Starts the JSON log, and sets up the table, which every function needs.
     pub async fn start() -> Result<Self, Error> {
+        Self::start_with(Patience::Worker).await
+    }
+
+    /// Starts the JSON log, and sets up the table, which every function needs.
+    pub async fn start_with(patience: Patience) -> Result<Self, Error> {
         let lines = tracing_subscriber::fmt::layer()
             .json()
             .flatten_event(true)
@@ -35,10 +40,7 @@ impl Setup {
 
         let config = sdk_config().load().await;
         let ports = Ports {
-            table: Arc::new(DynamoTable::new(
-                sdk::dynamodb::Client::new(&config),
-                required("HOOKWELL_TABLE")?,
-            )),
+            table: Arc::new(DynamoTable::with_patience(&config, required("HOOKWELL_TABLE")?, patience)),
             queue: Arc::new(Unused),
             keys: Arc::new(Unused),
             admin_key: Arc::new(Unused),
@@ -76,6 +78,10 @@ impl Setup {
     pub fn sockets(&self) -> Result<ApiGatewaySockets, Error> {
         let client = sdk::apigatewaymanagement::Client::new(&self.config);
         Ok(ApiGatewaySockets::new(client, required("HOOKWELL_SOCKETS_ENDPOINT")?))
+    }
+
+    pub fn rejected_messages(&self) -> Result<RejectedMessages, Error> {
+        Ok(RejectedMessages::new(sdk::sqs::Client::new(&self.config), required("HOOKWELL_REJECTED_QUEUE")?))
     }
 
     pub fn app(self) -> Result<Arc<App>, Error> {

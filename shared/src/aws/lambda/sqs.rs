@@ -1,10 +1,13 @@
 //! A batch of SQS messages, as Lambda hands it over.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
 
 use super::BatchAnswer;
 use crate::aws::QueueUrls;
-use crate::ports::{Lane, Received};
+use crate::domain::trace;
+use crate::ports::{InboundMessage, Lane, Received};
 
 #[derive(Deserialize)]
 pub struct Batch {
@@ -19,9 +22,25 @@ struct Record {
     body: String,
     #[serde(rename = "eventSourceARN")]
     queue_arn: String,
+    message_attributes: Option<HashMap<String, Attribute>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Attribute {
+    string_value: Option<String>,
 }
 
 impl Batch {
+    pub async fn ingest(self, handle: impl AsyncFnOnce(Vec<InboundMessage>) -> Vec<usize>) -> BatchAnswer {
+        let inbound = |Record { message_id: id, body, message_attributes, .. }| {
+            let traceparent = message_attributes.and_then(|mut all| all.remove(trace::HEADER)?.string_value);
+            (id.clone(), InboundMessage { id, body, traceparent })
+        };
+        let (identifiers, messages) = self.records.into_iter().map(inbound).unzip();
+        BatchAnswer::new(identifiers, &handle(messages).await)
+    }
+
     /// A message from none of the lanes' queues is a dead letter, of `dead_letter_lane`.
     pub async fn work(
         self,

@@ -5,9 +5,8 @@ use std::collections::HashMap;
 use aws_sdk_dynamodb::types::{AttributeValue, KeysAndAttributes};
 use futures_util::future::try_join_all;
 
-use super::DynamoTable;
 use super::schema::{self, Attributes, INDEX, INDEX_PARTITION, INDEX_SORT, PARTITION, SORT};
-use crate::aws::backoff::Backoff;
+use super::{DynamoTable, failure};
 use crate::ports::{Item, Key, PortResult, Range, Unavailable};
 
 const KEYS_IN_A_BATCH: usize = 100;
@@ -22,11 +21,7 @@ impl DynamoTable {
     pub(super) async fn get_one(&self, key: &Key) -> PortResult<Option<Item>> {
         let request = self.client.get_item().table_name(&self.name).consistent_read(true);
         let answer = self.call(|| request.set_key(Some(schema::from_key(key.clone()))).send()).await;
-        answer
-            .map_err(|error| Unavailable::new("DynamoDB GetItem", error))?
-            .item
-            .map(schema::to_item)
-            .transpose()
+        answer.map_err(|error| failure("DynamoDB GetItem", error))?.item.map(schema::to_item).transpose()
     }
 
     pub(super) async fn get_many(&self, keys: &[Key]) -> PortResult<Vec<Option<Item>>> {
@@ -40,14 +35,14 @@ impl DynamoTable {
         const OPERATION: &str = "DynamoDB BatchGetItem";
         let mut wanted: Vec<_> = keys.iter().cloned().map(schema::from_key).collect();
         let mut items = Vec::new();
-        let mut backoff = Backoff::default();
+        let mut backoff = self.throttle_backoff();
         loop {
             let asked = wanted.len();
             let batch = KeysAndAttributes::builder().set_keys(Some(wanted)).consistent_read(true).build();
             let batch = batch.map_err(|error| Unavailable::new(OPERATION, error))?;
             let answer =
                 self.call(|| self.client.batch_get_item().request_items(&self.name, batch).send()).await;
-            let answer = answer.map_err(|error| Unavailable::new(OPERATION, error))?;
+            let answer = answer.map_err(|error| failure(OPERATION, error))?;
             for attributes in answer.responses.unwrap_or_default().into_values().flatten() {
                 items.push(schema::to_item(attributes)?);
             }
@@ -62,10 +57,11 @@ impl DynamoTable {
             }
             // Large items come a few at a time, so only rounds without progress count against us.
             if wanted.len() < asked {
-                backoff = Backoff::default();
+                backoff = self.throttle_backoff();
             }
             if !backoff.pause().await {
-                return Err(Unavailable::new(OPERATION, format!("{} keys stayed unprocessed", wanted.len())));
+                let cause = format!("{} keys stayed unprocessed", wanted.len());
+                return Err(Unavailable { is_throttled: true, ..Unavailable::new(OPERATION, cause) });
             }
         }
     }
@@ -92,7 +88,7 @@ impl DynamoTable {
         loop {
             let limit = i32::try_from(range.limit - rows.len()).unwrap_or(i32::MAX);
             let page = self.call(|| query.clone().limit(limit).set_exclusive_start_key(cursor).send()).await;
-            let page = page.map_err(|error| Unavailable::new("DynamoDB Query", error))?;
+            let page = page.map_err(|error| failure("DynamoDB Query", error))?;
             rows.extend(page.items.unwrap_or_default());
             cursor = page.last_evaluated_key.filter(|key| !key.is_empty());
             if cursor.is_none() || rows.len() >= range.limit {

@@ -5,8 +5,8 @@ use aws_sdk_dynamodb::operation::transact_write_items::TransactWriteItemsError;
 use aws_sdk_dynamodb::types::{Delete, Put, ReturnValue, TransactWriteItem};
 use bytes::Bytes;
 
-use super::DynamoTable;
 use super::schema::{self, Attributes, BODY, PARTITION, VERSION};
+use super::{DynamoTable, failure};
 use crate::aws::backoff::Backoff;
 use crate::ports::{Condition, Item, Key, PortResult, Unavailable, Write};
 
@@ -15,6 +15,8 @@ enum Refusal {
     ConditionFailed,
     /// Nothing was written, and the SDK does not retry.
     Contended,
+    /// The same, for want of capacity.
+    Throttled,
     Other,
 }
 
@@ -40,7 +42,9 @@ impl Refusal {
         };
         if because(&["ConditionalCheckFailed"]) {
             Self::ConditionFailed
-        } else if because(&["TransactionConflict", "ThrottlingError", "ProvisionedThroughputExceeded"]) {
+        } else if because(&["ThrottlingError", "ProvisionedThroughputExceeded"]) {
+            Self::Throttled
+        } else if because(&["TransactionConflict"]) {
             Self::Contended
         } else {
             Self::Other
@@ -70,9 +74,9 @@ impl DynamoTable {
     ) -> PortResult<Option<T>>
     where
         F: Future<Output = Result<T, SdkError<E>>>,
-        E: std::error::Error + Send + Sync + 'static,
+        E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static,
     {
-        let mut backoff = Backoff::default();
+        let (mut backoff, mut throttles) = (Backoff::default(), self.throttle_backoff());
         loop {
             let error = match self.call(&send).await {
                 Ok(output) => return Ok(Some(output)),
@@ -81,7 +85,11 @@ impl DynamoTable {
             match error.as_service_error().map(&classify) {
                 Some(Refusal::ConditionFailed) => return Ok(None),
                 Some(Refusal::Contended) if backoff.pause().await => {}
-                _ => return Err(Unavailable::new(operation, error)),
+                Some(Refusal::Throttled) if throttles.pause().await => {}
+                Some(Refusal::Throttled) => {
+                    return Err(Unavailable { is_throttled: true, ..failure(operation, error) });
+                }
+                _ => return Err(failure(operation, error)),
             }
         }
     }

@@ -1,8 +1,9 @@
 use std::error::Error;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use hookwell_shared::aws::DynamoTable;
 use hookwell_shared::aws::sdk::dynamodb::Client;
+use hookwell_shared::aws::{DynamoTable, Patience};
 use hookwell_shared::ports::{Condition, Key, Range, Table, Write};
 use serde_json::{Value, json};
 
@@ -110,4 +111,18 @@ async fn a_query_goes_on_past_short_and_empty_pages() {
     assert_eq!(table(&script).query(&range).await.unwrap().len(), 2);
     let last = &script.calls()[2].body;
     assert_eq!((&last["Limit"], &last["ExclusiveStartKey"]), (&json!(1), &cursor));
+}
+
+#[tokio::test]
+async fn a_caller_hears_of_a_throttle_at_once() {
+    for (reply, writes) in
+        [(refusal("ProvisionedThroughputExceededException"), 1), (canceled(&["ThrottlingError", "None"]), 2)]
+    {
+        let script = Script::start(move |_| reply.clone()).await;
+        let (table, began) =
+            (DynamoTable::with_patience(&script.config, "table", Patience::Caller), Instant::now());
+        let error = hookwell_shared::Error::from(table.write(deletes(writes)).await.unwrap_err());
+        assert_eq!((error.status(), error.code(), script.calls().len()), (429, "throttled", 3));
+        assert!(began.elapsed() < Duration::from_secs(1));
+    }
 }

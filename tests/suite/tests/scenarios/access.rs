@@ -22,6 +22,7 @@ const RULES: &[(&str, Needs)] = &[
     ("GET /v1/events/catalog", Needs::AnyCredential),
     ("POST T/events", PUBLISH),
     ("POST T/events/batch", PUBLISH),
+    ("POST /v1/events", PUBLISH),
     ("GET T/events", READ),
     ("GET T/events/_", READ),
     ("GET T/webhooks", ADMIN),
@@ -103,8 +104,8 @@ impl Holder {
             (Self::Token { .. }, Needs::AnyCredential) => None,
             (Self::Token { .. }, Needs::AdminKey) => Some(403),
             (Self::Token { scope, reaches_acme, read_only }, Needs::Scope(scopes)) => {
-                let allowed =
-                    scopes.contains(scope) && *reaches_acme && (route.starts_with("GET") || !read_only);
+                let reaches = *reaches_acme || !route.contains(" T");
+                let allowed = scopes.contains(scope) && reaches && (route.starts_with("GET") || !read_only);
                 (!allowed).then_some(403)
             }
         }

@@ -13,6 +13,7 @@ mod erasure;
 mod gaps;
 mod health;
 mod idempotency;
+mod inbound;
 mod limits;
 mod matching;
 mod oauth2;

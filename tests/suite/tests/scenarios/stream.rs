@@ -253,6 +253,29 @@ async fn no_read_makes_a_tenant(w: &mut World) {
     w.drain().await;
 }
 
+async fn listeners_share_their_reads_of_the_log(w: &mut World) {
+    let token = w.api.token(json!({ "scopes": ["read"] })).await;
+    let ids: Vec<_> = (0..200).map(|n| format!("c{n}")).collect();
+    for id in &ids {
+        w.subscribe(id, &token, 0).await;
+    }
+    w.subscribe("one too many", &token, 0).await;
+    assert_eq!(w.gateway.frames("one too many")[0]["code"], "too_many_streams");
+    w.settle().await;
+
+    w.api.publish_one().await;
+    w.fan_out_all().await;
+    let (messages, before) = (w.take_messages(), w.table.rows_read());
+    w.work(&messages).await;
+    assert!(ids.iter().all(|id| seqs_of(&w.gateway.events(id)) == [1]));
+    assert_eq!(messages.len(), 2);
+    // Each connection's own record, and a few for each message.
+    assert!(w.table.rows_read() - before <= 212, "{} rows", w.table.rows_read() - before);
+    for id in &ids {
+        w.streams.disconnect(id).await.unwrap();
+    }
+}
+
 on_both_back_ends!(
     a_stream_replays_then_goes_live,
     a_stream_may_start_before_the_tenants_first_use,
@@ -268,4 +291,5 @@ on_both_back_ends!(
     no_event_follows_a_revocation,
     a_tenant_with_no_connection_costs_no_message,
     no_read_makes_a_tenant,
+    listeners_share_their_reads_of_the_log,
 );
