@@ -5,11 +5,6 @@ Description: Hookwell, a webhook sender. docs/deploying.md explains the paramete
 # No resource has a fixed name, so any number of stacks fit in one account.
 
 Parameters:
-  Architecture:
-    Description: Must be the value that `sam build` was given.
-    Type: String
-    AllowedValues: [x86_64, arm64]
-    Default: x86_64
   Retention:
     Description: How long events and finished deliveries are kept.
     Type: String
@@ -40,6 +35,32 @@ Parameters:
     AllowedValues: ["true", "false"]
     Default: "false"
 
+  IngestTenantPointer:
+    Description: Where an EventBridge event names its tenant, as a JSON pointer.
+    Type: String
+    AllowedPattern: "/[ -~]*"
+    MaxLength: 64
+    ConstraintDescription: must be a JSON pointer of at most 64 characters, such as /detail/tenant
+    Default: /detail/tenant
+  IngestEventBus:
+    Description: The name or ARN of an EventBridge bus to publish from. Needs IngestEventPattern.
+    Type: String
+    AllowedPattern: "[A-Za-z0-9._/:-]*"
+    ConstraintDescription: must be the name or ARN of an event bus
+    Default: ""
+  IngestEventPattern:
+    Description: Which of that bus's events to publish, as an EventBridge pattern.
+    Type: String
+    AllowedPattern: '(\s*\{[\s\S]*\}\s*)?'
+    ConstraintDescription: 'must be a JSON object, such as {"source":["shop"]}'
+    Default: ""
+  IngestTopicArn:
+    Description: An SNS topic in this region to publish from.
+    Type: String
+    AllowedPattern: "(arn:[a-z-]+:sns:.+)?"
+    ConstraintDescription: must be the ARN of an SNS topic
+    Default: ""
+
   # The lengths keep the api function's environment within Lambda's 4 KB.
   PortalName:
     Description: The name that the customer portal shows.
@@ -50,8 +71,8 @@ Parameters:
     Description: The portal's logo, as a data URL.
     Type: String
     AllowedPattern: "(data:image/[a-z0-9.+-]+;base64,[A-Za-z0-9+/=]+)?"
-    MaxLength: 2200
-    ConstraintDescription: must be like data:image/svg+xml;base64,... and at most 2,200 characters
+    MaxLength: 1900
+    ConstraintDescription: must be like data:image/svg+xml;base64,... and at most 1,900 characters
     Default: ""
   PortalColor:
     Description: The portal's accent colour.
@@ -85,6 +106,12 @@ Parameters:
     MinValue: 2
     MaxValue: 1000
     Default: 50
+  IngestConcurrency:
+    Description: The most Lambda instances that publish from the ingest queue.
+    Type: Number
+    MinValue: 2
+    MaxValue: 1000
+    Default: 50
   FanoutConcurrency:
     Description: Lambda instances for each shard of the table's stream.
     Type: Number
@@ -97,6 +124,80 @@ Parameters:
     MinValue: 128
     MaxValue: 10240
     Default: 256
+
+  ApiReservedConcurrency:
+    Description: Lambda instances set aside for the api function, and the most that it gets. 0 reserves none.
+    Type: Number
+    MinValue: 0
+    Default: 0
+  IngestReservedConcurrency:
+    Description: Lambda instances set aside for the ingest function, and the most that it gets. 0 reserves none.
+    Type: Number
+    MinValue: 0
+    Default: 0
+  FanoutReservedConcurrency:
+    Description: Lambda instances set aside for the fanout function, and the most that it gets. 0 reserves none.
+    Type: Number
+    MinValue: 0
+    Default: 0
+  DeliveryReservedConcurrency:
+    Description: Lambda instances set aside for the delivery function, and the most that it gets. 0 reserves none.
+    Type: Number
+    MinValue: 0
+    Default: 0
+  StreamReservedConcurrency:
+    Description: Lambda instances set aside for the stream function, and the most that it gets. 0 reserves none.
+    Type: Number
+    MinValue: 0
+    Default: 0
+
+  ApiRateLimit:
+    Description: The requests a second that the HTTP API takes before it answers 429.
+    Type: Number
+    MinValue: 1
+    Default: 2500
+  ApiBurstLimit:
+    Description: The requests that the HTTP API takes at once.
+    Type: Number
+    MinValue: 1
+    Default: 1250
+  StreamRateLimit:
+    Description: The requests a second that each route of the WebSocket API takes.
+    Type: Number
+    MinValue: 1
+    Default: 2500
+  StreamBurstLimit:
+    Description: The requests that each route of the WebSocket API takes at once.
+    Type: Number
+    MinValue: 1
+    Default: 1250
+
+  PermissionsBoundary:
+    Description: A managed policy that bounds every role of the stack.
+    Type: String
+    AllowedPattern: "(arn:[a-z-]+:iam::[a-z0-9]+:policy/.+)?"
+    ConstraintDescription: must be the ARN of a managed policy
+    Default: ""
+  DeletionProtection:
+    Description: Whether DynamoDB refuses to delete the stack's table.
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "true"
+  KeyRotation:
+    Description: Whether the stack's KMS key rotates each year.
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "true"
+  AccessLogs:
+    Description: Which APIs log each request. `all` adds the WebSocket API, and needs the account's CloudWatch role for API Gateway.
+    Type: String
+    AllowedValues: [none, http, all]
+    Default: http
+  Tracing:
+    Description: Whether the functions send traces to X-Ray.
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "false"
 
   AlarmTopicArn:
     Description: An SNS topic that hears from the alarms.
@@ -132,6 +233,17 @@ Parameters:
     Type: String
     AllowedPattern: "(arn:[a-z-]+:acm:.+)?"
     ConstraintDescription: must be the ARN of an ACM certificate
+    Default: ""
+  DisableExecuteApiEndpoint:
+    Description: Whether an API that has a host name answers under that name alone.
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "false"
+  PublicUrl:
+    Description: Where customers reach the API and the portal, if a proxy such as CloudFront is in front.
+    Type: String
+    AllowedPattern: "(https://[a-z0-9.-]{1,120})?"
+    ConstraintDescription: must be an origin in lower case with no path, such as https://hooks.example.com
     Default: ""
 
   SubnetIds:
@@ -172,6 +284,16 @@ Rules:
     Assertions:
       - Assert: !Not [!Equals [!Ref CertificateArn, ""]]
         AssertDescription: DomainName and StreamDomainName need CertificateArn.
+  DisablingNeedsDomain:
+    RuleCondition: !Equals [!Ref DisableExecuteApiEndpoint, "true"]
+    Assertions:
+      - Assert: !Or [!Not [!Equals [!Ref DomainName, ""]], !Not [!Equals [!Ref StreamDomainName, ""]]]
+        AssertDescription: DisableExecuteApiEndpoint needs DomainName or StreamDomainName.
+  IngestRuleNeedsBoth:
+    RuleCondition: !Or [!Equals [!Ref IngestEventBus, ""], !Equals [!Ref IngestEventPattern, ""]]
+    Assertions:
+      - Assert: !And [!Equals [!Ref IngestEventBus, ""], !Equals [!Ref IngestEventPattern, ""]]
+        AssertDescription: Give both IngestEventBus and IngestEventPattern, or neither.
   SubnetsNeedSecurityGroups:
     RuleCondition: !Not [!Equals [!Ref SubnetIds, ""]]
     Assertions:
@@ -192,16 +314,35 @@ Conditions:
   HasCertificate: !Not [!Equals [!Ref CertificateArn, ""]]
   HasDomain: !And [!Condition HasCertificate, !Not [!Equals [!Ref DomainName, ""]]]
   HasStreamDomain: !And [!Condition HasCertificate, !Not [!Equals [!Ref StreamDomainName, ""]]]
+  DomainAlone: !Equals [!Ref DisableExecuteApiEndpoint, "true"]
+  HttpDomainAlone: !And [!Condition HasDomain, !Condition DomainAlone]
+  StreamDomainAlone: !And [!Condition HasStreamDomain, !Condition DomainAlone]
+  HasPublicUrl: !Not [!Equals [!Ref PublicUrl, ""]]
   InVpc: !And [!Not [!Equals [!Ref SubnetIds, ""]], !Not [!Equals [!Ref SecurityGroupIds, ""]]]
+  HasIngestRule: !And [!Not [!Equals [!Ref IngestEventBus, ""]], !Not [!Equals [!Ref IngestEventPattern, ""]]]
+  HasIngestTopic: !Not [!Equals [!Ref IngestTopicArn, ""]]
+  HasIngestSource: !Or [!Condition HasIngestRule, !Condition HasIngestTopic]
+  HasBoundary: !Not [!Equals [!Ref PermissionsBoundary, ""]]
+  TableProtected: !Equals [!Ref DeletionProtection, "true"]
+  KeyRotates: !Equals [!Ref KeyRotation, "true"]
+  LogsHttp: !Not [!Equals [!Ref AccessLogs, none]]
+  LogsStream: !Equals [!Ref AccessLogs, all]
+  Traced: !Equals [!Ref Tracing, "true"]
+  ApiReserved: !Not [!Equals [!Ref ApiReservedConcurrency, 0]]
+  IngestReserved: !Not [!Equals [!Ref IngestReservedConcurrency, 0]]
+  FanoutReserved: !Not [!Equals [!Ref FanoutReservedConcurrency, 0]]
+  DeliveryReserved: !Not [!Equals [!Ref DeliveryReservedConcurrency, 0]]
+  StreamReserved: !Not [!Equals [!Ref StreamReservedConcurrency, 0]]
 
 Globals:
   Function:
     Runtime: provided.al2023
     Handler: bootstrap
-    Architectures: [!Ref Architecture]
+    Architectures: [x86_64]
     # A batch can work for 50 s. The queues' visibility timeouts are six times this.
     Timeout: 60
     MemorySize: 256
+    Tracing: !If [Traced, Active, PassThrough]
     LoggingConfig:
       LogGroup: !Ref Logs
       LogFormat: JSON
@@ -224,7 +365,8 @@ Resources:
   Table:
     Type: AWS::DynamoDB::Table
     Condition: OwnTable
-    DeletionPolicy: RetainExceptOnCreate
+    # Also when a first deploy fails: its rollback could not delete a protected table.
+    DeletionPolicy: Retain
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -245,8 +387,8 @@ Resources:
       StreamSpecification: { StreamViewType: NEW_IMAGE }
       TimeToLiveSpecification: { AttributeName: t, Enabled: true }
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
+      DeletionProtectionEnabled: !If [TableProtected, true, false]
 
-  # Rotation is off: each rotation adds to the monthly price, and stored data keys are not wrapped anew.
   Key:
     Type: AWS::KMS::Key
     Condition: OwnKey
@@ -254,6 +396,7 @@ Resources:
     UpdateReplacePolicy: Retain
     Properties:
       Description: !Sub Opens the webhook secrets in the table of the Hookwell stack ${AWS::StackName}
+      EnableKeyRotation: !If [KeyRotates, true, false]
 
   AdminKey:
     Type: AWS::SecretsManager::Secret
@@ -264,6 +407,14 @@ Resources:
   Logs:
     Type: AWS::Logs::LogGroup
     Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  AccessLogGroup:
+    Type: AWS::Logs::LogGroup
+    Condition: LogsHttp
+    Properties:
+      # Under this prefix, a group takes no room in the account's size-limited policy for log delivery.
+      LogGroupName: !Sub /aws/vendedlogs/hookwell/${AWS::StackName}
       RetentionInDays: !Ref LogRetentionDays
 
   # Queues
@@ -314,6 +465,98 @@ Resources:
       SqsManagedSseEnabled: true
       MessageRetentionPeriod: 1209600
 
+  # Publishing from AWS
+
+  IngestQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+      VisibilityTimeout: 360
+      # Only faults and throttles are received again, so this rides out ten hours of them.
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt IngestRejected.Arn, maxReceiveCount: 100 }
+
+  # Whatever could not be published: invalid, out of tries, or never queued. Only the operator reads it.
+  IngestRejected:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  IngestRule:
+    Type: AWS::Events::Rule
+    Condition: HasIngestRule
+    Properties:
+      Description: !Sub Publishes events to the Hookwell stack ${AWS::StackName}
+      EventBusName: !Ref IngestEventBus
+      EventPattern: !Ref IngestEventPattern
+      Targets:
+        - Id: ingest
+          Arn: !GetAtt IngestQueue.Arn
+          DeadLetterConfig: { Arn: !GetAtt IngestRejected.Arn }
+
+  IngestSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasIngestTopic
+    DependsOn: [IngestQueuePolicy, IngestRejectedPolicy]
+    Properties:
+      TopicArn: !Ref IngestTopicArn
+      Protocol: sqs
+      Endpoint: !GetAtt IngestQueue.Arn
+      # The wrapper holds SNS's message id, which makes one event of a message that SNS repeats.
+      RawMessageDelivery: false
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt IngestRejected.Arn }
+
+  IngestQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Condition: HasIngestSource
+    Properties:
+      Queues: [!Ref IngestQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - !If
+            - HasIngestRule
+            - Effect: Allow
+              Principal: { Service: events.amazonaws.com }
+              Action: sqs:SendMessage
+              Resource: !GetAtt IngestQueue.Arn
+              Condition: { ArnEquals: { "aws:SourceArn": !GetAtt IngestRule.Arn } }
+            - !Ref AWS::NoValue
+          - !If
+            - HasIngestTopic
+            - Effect: Allow
+              Principal: { Service: sns.amazonaws.com }
+              Action: sqs:SendMessage
+              Resource: !GetAtt IngestQueue.Arn
+              Condition: { ArnEquals: { "aws:SourceArn": !Ref IngestTopicArn } }
+            - !Ref AWS::NoValue
+
+  IngestRejectedPolicy:
+    Type: AWS::SQS::QueuePolicy
+    Condition: HasIngestSource
+    Properties:
+      Queues: [!Ref IngestRejected]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - !If
+            - HasIngestRule
+            - Effect: Allow
+              Principal: { Service: events.amazonaws.com }
+              Action: sqs:SendMessage
+              Resource: !GetAtt IngestRejected.Arn
+              Condition: { ArnEquals: { "aws:SourceArn": !GetAtt IngestRule.Arn } }
+            - !Ref AWS::NoValue
+          - !If
+            - HasIngestTopic
+            - Effect: Allow
+              Principal: { Service: sns.amazonaws.com }
+              Action: sqs:SendMessage
+              Resource: !GetAtt IngestRejected.Arn
+              Condition: { ArnEquals: { "aws:SourceArn": !Ref IngestTopicArn } }
+            - !Ref AWS::NoValue
+
   # Functions, each with its role
 
   # The api function tries a customer's role when a webhook is saved, and the delivery function sends with it.
@@ -334,12 +577,23 @@ Resources:
               Action: [sts:AssumeRole]
               Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
 
+  TraceWriting:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: Traced
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # These actions cannot be limited to a resource.
+          - { Effect: Allow, Action: [xray:PutTraceSegments, xray:PutTelemetryRecords], Resource: "*" }
+
   ApiFunction:
     Type: AWS::Serverless::Function
     Metadata: { BuildMethod: rust-cargolambda, BuildProperties: { Binary: api } }
     Properties:
       CodeUri: functions/api
       Role: !GetAtt ApiRole.Arn
+      ReservedConcurrentExecutions: !If [ApiReserved, !Ref ApiReservedConcurrency, !Ref AWS::NoValue]
       Timeout: 29
       MemorySize: 512
       Environment:
@@ -348,7 +602,8 @@ Resources:
           HOOKWELL_ADMIN_SECRET: !Ref AdminKey
           HOOKWELL_DEFAULT_PROFILE: !Ref DefaultProfile
           HOOKWELL_PUBLIC_CATALOG: !Ref PublicCatalog
-          HOOKWELL_PUBLIC_URL: !If [HasDomain, !Sub "https://${DomainName}", ""]
+          HOOKWELL_PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !If [HasDomain, !Sub "https://${DomainName}", ""]]
+          HOOKWELL_INGEST_TENANT_POINTER: !Ref IngestTenantPointer
           HOOKWELL_PORTAL_NAME: !Ref PortalName
           HOOKWELL_PORTAL_LOGO: !Ref PortalLogo
           HOOKWELL_PORTAL_COLOR: !Ref PortalColor
@@ -357,7 +612,8 @@ Resources:
   ApiRole:
     Type: AWS::IAM::Role
     Properties:
-      ManagedPolicyArns: [!Ref CustomerRoles]
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
+      ManagedPolicyArns: [!Ref CustomerRoles, !If [Traced, !Ref TraceWriting, !Ref AWS::NoValue]]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
@@ -390,12 +646,71 @@ Resources:
                 Action: [secretsmanager:GetSecretValue]
                 Resource: !Ref AdminKey
 
+  IngestFunction:
+    Type: AWS::Serverless::Function
+    Metadata: { BuildMethod: rust-cargolambda, BuildProperties: { Binary: ingest } }
+    Properties:
+      CodeUri: functions/ingest
+      Role: !GetAtt IngestRole.Arn
+      ReservedConcurrentExecutions: !If [IngestReserved, !Ref IngestReservedConcurrency, !Ref AWS::NoValue]
+      MemorySize: 128
+      Environment:
+        Variables:
+          HOOKWELL_DEFAULT_PROFILE: !Ref DefaultProfile
+          HOOKWELL_INGEST_TENANT_POINTER: !Ref IngestTenantPointer
+          HOOKWELL_REJECTED_QUEUE: !Ref IngestRejected
+      Events:
+        Messages:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt IngestQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: { MaximumConcurrency: !Ref IngestConcurrency }
+
+  IngestRole:
+    Type: AWS::IAM::Role
+    Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
+      ManagedPolicyArns: [!If [Traced, !Ref TraceWriting, !Ref AWS::NoValue]]
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
+      Policies:
+        - PolicyName: ingest
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt Logs.Arn
+              - Effect: Allow
+                Action:
+                  - dynamodb:GetItem
+                  - dynamodb:BatchGetItem
+                  - dynamodb:Query
+                  - dynamodb:PutItem
+                  - dynamodb:DeleteItem
+                  - dynamodb:UpdateItem
+                Resource: !If
+                  - OwnTable
+                  - [!GetAtt Table.Arn, !Sub "${Table.Arn}/index/sparse"]
+                  - - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTableName}
+                    - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTableName}/index/sparse
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt IngestQueue.Arn
+              - Effect: Allow
+                Action: [sqs:SendMessage]
+                Resource: !GetAtt IngestRejected.Arn
+
   FanoutFunction:
     Type: AWS::Serverless::Function
     Metadata: { BuildMethod: rust-cargolambda, BuildProperties: { Binary: fanout } }
     Properties:
       CodeUri: functions/fanout
       Role: !GetAtt FanoutRole.Arn
+      ReservedConcurrentExecutions: !If [FanoutReserved, !Ref FanoutReservedConcurrency, !Ref AWS::NoValue]
       Environment:
         Variables:
           HOOKWELL_FIRST_QUEUE: !Ref FirstQueue
@@ -414,14 +729,17 @@ Resources:
                 - Pattern: '{"eventName": ["INSERT"], "dynamodb": {"NewImage": {"a": {"S": ["1"]}}}}'
             FunctionResponseTypes: [ReportBatchItemFailures]
             BisectBatchOnFunctionError: true
-            # Enough to ride out an outage, without one bad record blocking its shard for a day.
-            MaximumRetryAttempts: 100
+            # Bounded by age: a count can run out within minutes of an outage.
+            MaximumRetryAttempts: -1
+            MaximumRecordAgeInSeconds: 21600
             DestinationConfig:
               OnFailure: { Type: SQS, Destination: !GetAtt FanoutFailures.Arn }
 
   FanoutRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
+      ManagedPolicyArns: [!If [Traced, !Ref TraceWriting, !Ref AWS::NoValue]]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
@@ -467,6 +785,7 @@ Resources:
     Properties:
       CodeUri: functions/delivery
       Role: !GetAtt DeliveryRole.Arn
+      ReservedConcurrentExecutions: !If [DeliveryReserved, !Ref DeliveryReservedConcurrency, !Ref AWS::NoValue]
       MemorySize: !Ref DeliveryMemory
       # It queues its own retries, which Lambda would take for a loop and drop after about 16 trips.
       RecursiveLoop: Allow
@@ -503,7 +822,7 @@ Resources:
             BatchSize: 10
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig: { MaximumConcurrency: 2 }
-        # Wakes every backlog and job whose message or worker has been lost.
+        # Wakes every backlog and job whose message or worker has been lost, and starts a heartbeat.
         Sweep:
           Type: Schedule
           Properties:
@@ -513,7 +832,8 @@ Resources:
   DeliveryRole:
     Type: AWS::IAM::Role
     Properties:
-      ManagedPolicyArns: [!Ref CustomerRoles]
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
+      ManagedPolicyArns: [!Ref CustomerRoles, !If [Traced, !Ref TraceWriting, !Ref AWS::NoValue]]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
@@ -568,12 +888,16 @@ Resources:
     Properties:
       CodeUri: functions/stream
       Role: !GetAtt StreamRole.Arn
+      ReservedConcurrentExecutions: !If [StreamReserved, !Ref StreamReservedConcurrency, !Ref AWS::NoValue]
       # A long replay queues its own next step.
       RecursiveLoop: Allow
       Environment:
         Variables:
           HOOKWELL_ADMIN_SECRET: !Ref AdminKey
-          HOOKWELL_SOCKETS_ENDPOINT: !Sub https://${StreamApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}/live
+          HOOKWELL_SOCKETS_ENDPOINT: !If
+            - StreamDomainAlone
+            - !Sub https://${StreamDomainName}
+            - !Sub https://${StreamApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}/live
           HOOKWELL_FIRST_QUEUE: !Ref FirstQueue
           HOOKWELL_RETRY_QUEUE: !Ref RetryQueue
           HOOKWELL_STREAM_QUEUE: !Ref StreamQueue
@@ -596,6 +920,8 @@ Resources:
   StreamRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
+      ManagedPolicyArns: [!If [Traced, !Ref TraceWriting, !Ref AWS::NoValue]]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{ Effect: Allow, Action: sts:AssumeRole, Principal: { Service: lambda.amazonaws.com } }]
@@ -639,6 +965,7 @@ Resources:
     Properties:
       Name: !Ref AWS::StackName
       ProtocolType: HTTP
+      DisableExecuteApiEndpoint: !If [HttpDomainAlone, true, false]
 
   HttpIntegration:
     Type: AWS::ApiGatewayV2::Integration
@@ -662,6 +989,13 @@ Resources:
       ApiId: !Ref HttpApi
       StageName: $default
       AutoDeploy: true
+      DefaultRouteSettings: { ThrottlingRateLimit: !Ref ApiRateLimit, ThrottlingBurstLimit: !Ref ApiBurstLimit }
+      AccessLogSettings: !If
+        - LogsHttp
+        - DestinationArn: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:${AccessLogGroup}
+          # Tokens travel in headers and query strings, so neither is here. Each byte is billed.
+          Format: $context.requestId $context.identity.sourceIp $context.httpMethod $context.path $context.status $context.responseLatency
+        - !Ref AWS::NoValue
 
   HttpPermission:
     Type: AWS::Lambda::Permission
@@ -694,6 +1028,7 @@ Resources:
     Properties:
       Name: !Sub ${AWS::StackName}-stream
       ProtocolType: WEBSOCKET
+      DisableExecuteApiEndpoint: !If [StreamDomainAlone, true, false]
       RouteSelectionExpression: $request.body.type
 
   StreamIntegration:
@@ -731,6 +1066,12 @@ Resources:
       ApiId: !Ref StreamApi
       StageName: live
       AutoDeploy: true
+      DefaultRouteSettings: { ThrottlingRateLimit: !Ref StreamRateLimit, ThrottlingBurstLimit: !Ref StreamBurstLimit }
+      AccessLogSettings: !If
+        - LogsStream
+        - DestinationArn: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:${AccessLogGroup}
+          Format: $context.requestId $context.identity.sourceIp $context.eventType $context.connectionId $context.status
+        - !Ref AWS::NoValue
 
   StreamPermission:
     Type: AWS::Lambda::Permission
@@ -757,6 +1098,22 @@ Resources:
       Stage: !Ref StreamStage
 
   # Alarms. docs/runbook.md has a row for each.
+
+  # A mapping that is disabled, denied or throttled reports nothing, so only silence can show it.
+  HeartbeatAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: For ten minutes, nothing has passed from the table through fan-out to delivery.
+      Namespace: Hookwell
+      MetricName: Heartbeats
+      Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 10
+      Threshold: 1
+      ComparisonOperator: LessThanThreshold
+      TreatMissingData: breaching
+      AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], []]
 
   DeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -845,6 +1202,37 @@ Resources:
       Period: 300
       EvaluationPeriods: 1
       Threshold: 1800
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], []]
+
+  IngestQueueAgeAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Messages have waited more than 15 minutes to be published.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{ Name: QueueName, Value: !GetAtt IngestQueue.QueueName }]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      # A message that was throttled twice is 720 s old.
+      Threshold: 900
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], []]
+
+  IngestRejectedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Messages for the ingest queue could not be published.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{ Name: QueueName, Value: !GetAtt IngestRejected.QueueName }]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      Threshold: 0
       ComparisonOperator: GreaterThanThreshold
       TreatMissingData: notBreaching
       AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], []]
@@ -942,6 +1330,7 @@ Resources:
               ["AWS/ApiGateway", "5xx", "ApiId", "${HttpApi}"]]}},
           {"type": "metric", "width": 12, "height": 6, "properties": {
             "title": "Oldest message, seconds", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${IngestQueue.QueueName}", {"label": "ingest"}],
               ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${FirstQueue.QueueName}", {"label": "first"}],
               ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${RetryQueue.QueueName}", {"label": "retry"}],
               ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${StreamQueue.QueueName}", {"label": "stream"}]]}},
@@ -952,6 +1341,7 @@ Resources:
           {"type": "metric", "width": 12, "height": 6, "properties": {
             "title": "Lambda instances", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
               ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${ApiFunction}", {"label": "api"}],
+              ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${IngestFunction}", {"label": "ingest"}],
               ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${FanoutFunction}", {"label": "fanout"}],
               ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${DeliveryFunction}", {"label": "delivery"}],
               ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${StreamFunction}", {"label": "stream"}]]}},
@@ -970,6 +1360,15 @@ Outputs:
   StreamUrl:
     Description: The live stream. Add ?tenant=...
     Value: !If [HasStreamDomain, !Sub "wss://${StreamDomainName}", !Sub "${StreamApi.ApiEndpoint}/live"]
+  IngestQueueUrl:
+    Description: Send events here to publish them without a key.
+    Value: !Ref IngestQueue
+  IngestQueueArn:
+    Description: That queue, for a publisher's sqs:SendMessage.
+    Value: !GetAtt IngestQueue.Arn
+  IngestRejectedQueue:
+    Description: Messages that could not be published.
+    Value: !Ref IngestRejected
   AdminKeySecret:
     Description: The Secrets Manager secret whose value is HOOKWELL_KEY.
     Value: !Ref AdminKey
@@ -980,8 +1379,12 @@ Outputs:
     Description: Kept when the stack is deleted. The table's secrets cannot be read without it.
     Value: !If [OwnKey, !GetAtt Key.Arn, !Ref KmsKeyArn]
   LogGroup:
-    Description: The logs of all four functions.
+    Description: The logs of all five functions.
     Value: !Ref Logs
+  AccessLogGroup:
+    Condition: LogsHttp
+    Description: One line for each request.
+    Value: !Ref AccessLogGroup
   FanoutFailuresQueue:
     Description: Notes on the stream records that fan-out gave up on.
     Value: !Ref FanoutFailures

@@ -75,6 +75,7 @@ def work_round_emulator(template, emulator):
     # It serves every API under a path of its one address.
     variables = template["Resources"]["StreamFunction"]["Properties"]["Environment"]["Variables"]
     endpoint = variables["HOOKWELL_SOCKETS_ENDPOINT"]
+    endpoint = endpoint["Fn::If"][-1] if "Fn::If" in endpoint else endpoint
     on_aws = "https://${StreamApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}"
     assert endpoint["Fn::Sub"].startswith(on_aws)
     emulated = emulator.url + "/_aws/execute-api/${StreamApi}"
