@@ -152,8 +152,8 @@ impl Request {
         match failure {
             Failure::Unreachable { .. } => self.api.client.reached.load(Relaxed),
             _ if failure.retry_after().is_some_and(|wait| wait > LONGEST_RETRY_AFTER) => false,
-            // A 429 comes before any work is done.
-            Failure::Refused { status: 429, .. } => true,
+            // Any other 429 comes before any work is done.
+            Failure::Refused { status: 429, code, .. } if code.as_deref() != Some("throttled") => true,
             _ => self.repeatable && failure.may_pass(),
         }
     }

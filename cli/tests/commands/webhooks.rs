@@ -216,3 +216,19 @@ fn a_receivers_settings_have_flags_and_an_update_keeps_the_parts_that_it_does_no
     has(user.fails("webhooks update --trust body.json"), "tls.trust");
     has(user.fails("webhooks aws-policies arn:aws:sqs:us-east-1:111122223333:orders"), "--aws-destinations");
 }
+
+#[test]
+fn update_adds_to_the_headers_and_says_when_a_move_removes_them() {
+    let (server, receiver) = (Server::start(), Mock::accepting());
+    let user = server.user();
+    user.ok(&format!("webhooks register --url {} --header 'A: 1' --header 'B: 2'", receiver.url));
+    let headers_after = |flags: &str| user.json(&format!("webhooks update {flags}"))["headers"].clone();
+    assert_eq!(
+        headers_after("--header 'b: 3' --header 'C: 4'"),
+        json!({ "A": "****", "b": "****", "C": "****" })
+    );
+    assert_eq!(headers_after("--reset headers --header 'D: 5'"), json!({ "D": "****" }));
+    let moved =
+        user.run(&format!("webhooks update --url {}", receiver.url.replace("127.0.0.1", "localhost")));
+    has(&moved.stderr, "headers was removed");
+}

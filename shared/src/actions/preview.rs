@@ -45,6 +45,9 @@ pub async fn body(app: &App, actor: Actor<'_>, request: Request) -> Result<Previ
     content_type.map(content_type::check).transpose()?;
     let templates = request.body.unwrap_or_default().checked()?;
     let profile = profiles::for_tenant(app, actor.tenant, request.profile.as_deref()).await?;
+    if profile.chat.is_some() {
+        templates.check_for_chat(content_type)?;
+    }
     let data = match request.data {
         Some(data) => data.get().to_owned().into(),
         None => catalog::example(app, name).await?,

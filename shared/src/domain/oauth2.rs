@@ -66,7 +66,12 @@ impl OAuth2 {
                 .transpose()
         };
         let secret = match self.client_secret.trim() {
-            MASK => kept.ok_or_else(|| Error::invalid("clientSecret", "it is masked; write the real one"))?,
+            MASK => kept.ok_or_else(|| {
+                Error::invalid(
+                    "clientSecret",
+                    "give it again, since a stored one never goes to a new token server",
+                )
+            })?,
             given => given,
         };
         let shown = Self {

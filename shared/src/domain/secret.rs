@@ -88,6 +88,10 @@ impl Secrets {
             .chain(without_scheme)
             .chain(in_path.filter(|part| part.len() >= SHORTEST_IN_PATH)))
         .filter(|secret| secret.len() >= SHORTEST)
-        .fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+        .fold(text.to_owned(), |text, secret| {
+            // A server may quote a form or a URL as it arrived.
+            let encoded: String = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+            text.replace(secret, MASK).replace(&encoded, MASK)
+        })
     }
 }

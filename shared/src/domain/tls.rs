@@ -97,7 +97,14 @@ fn authorities(pem: &str) -> Result<String> {
 
 fn certificates(field: &str, pem: &str) -> Result<Vec<X509>> {
     let found = X509::stack_from_pem(&tidy(field, pem)?).ok().filter(|found| !found.is_empty());
-    found.ok_or_else(|| Error::invalid(field, "give the whole PEM text, from -----BEGIN CERTIFICATE----- on"))
+    let problem = match () {
+        () if pem.contains("PRIVATE KEY-----") => "this is a key, not a certificate",
+        () if pem.contains("REQUEST-----") => {
+            "this is a signing request; give the certificate that was issued for it"
+        }
+        () => "give the whole PEM text with its line breaks, from -----BEGIN CERTIFICATE----- on",
+    };
+    found.ok_or_else(|| Error::invalid(field, problem))
 }
 
 fn private_key(pem: &str) -> Result<PKey<Private>> {

@@ -1,6 +1,7 @@
 # US dollars in us-east-1, from second-hand price tables of 2026. No free tier.
 per_million:
   http_api_requests: 1.00
+  websocket_messages: 1.00
   lambda_invocations: 0.20
   dynamodb_write_units: 0.625
   dynamodb_read_units: 0.125
@@ -22,3 +23,4 @@ per_month:
   kms_key: 1.00
   secret: 0.40
   alarm_metric: 0.10
+  custom_metric: 0.30

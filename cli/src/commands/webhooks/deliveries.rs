@@ -108,7 +108,12 @@ impl Test {
         let delivery = wait_for(TEST_PATIENCE, ended).await?;
         let delivery = delivery.with_context(|| format!("the test is still pending; {details}"))?;
         let result = last_result(&delivery);
-        ensure!(delivery.text("status") == "delivered", "the test failed: {result}; {details}");
+        let cause = Some(delivery.text("lastError")).filter(|cause| !cause.is_empty());
+        ensure!(
+            delivery.text("status") == "delivered",
+            "the test failed: {}; {details}",
+            cause.as_ref().unwrap_or(&result)
+        );
         output::line(format_args!("Test delivery {id} was delivered: {result}."))
     }
 }

@@ -34,7 +34,7 @@ pub struct Register {
 pub struct Update {
     #[command(flatten)]
     which: Which,
-    /// Fields to set back to their defaults
+    /// Fields to set back to their defaults; --header and --metadata add to those that are not reset
     #[arg(long, value_name = "FIELDS", value_delimiter = ',', value_parser = RESETTABLE)]
     reset: Vec<String>,
     #[command(flatten)]
@@ -110,23 +110,45 @@ impl Register {
 impl Update {
     pub async fn run(self, session: &Session) -> Result<()> {
         let mut changes = self.fields.into_request()?;
+        ensure!(
+            !changes.is_empty() || !self.reset.is_empty(),
+            "nothing to change; `hookwell webhooks update --help` lists the flags"
+        );
+        let is_parted =
+            |field: &str| PARTED_FIELDS.contains(&field) || ["headers", "metadata"].contains(&field);
         for field in &self.reset {
-            ensure!(changes.raw(field).is_none(), "{field} is both set and reset");
-            changes.set(field, Value::Null);
+            match changes.raw(field) {
+                None => changes.set(field, Value::Null),
+                Some(_) => ensure!(is_parted(field), "{field} is both set and reset"),
+            }
         }
-        ensure!(!changes.is_empty(), "nothing to change; `hookwell webhooks update --help` lists the flags");
         let webhook = self.which.find(session).await?;
+        let before = webhook.api.get().object().await?;
+        let is_kept = |field: &&str| is_parted(field) && !self.reset.iter().any(|reset| reset == field);
         // The API replaces each of these whole.
-        for field in PARTED_FIELDS {
-            if let Some(parts) = changes.get::<Object>(field) {
-                let present: Option<Object> = webhook.api.get().object().await?.get(field);
-                changes.set(field, present.unwrap_or_default().and(parts));
+        for field in before.names().filter(is_kept) {
+            if let Some((mut present, parts)) = before.get::<Object>(field).zip(changes.get::<Object>(field))
+            {
+                let is_replaced =
+                    |name: &&str| field == "headers" && parts.names().any(|it| it.eq_ignore_ascii_case(name));
+                let replaced: Vec<_> = present.names().filter(is_replaced).map(str::to_owned).collect();
+                replaced.iter().for_each(|name| drop(present.remove(name)));
+                changes.set(field, present.and(parts));
             }
         }
         let answer = webhook.api.patch(&changes).send().await?;
+        let (after, has) =
+            (answer.parse()?, |it: &Object, field| it.get::<Object>(field).is_some_and(|it| !it.is_empty()));
+        for field in ["headers", "oauth2", "tls"].into_iter().filter(is_kept) {
+            if has(&before, field) && !has(&after, field) {
+                output::note(format_args!(
+                    "warning: {field} was removed, since credentials do not follow a URL to another host"
+                ));
+            }
+        }
         let printed = session.report(&answer, |changed| output::fields(&changed));
         if let Some(Project { tenant, secret_ref, .. }) = &webhook.project {
-            Project::new(session.api.server(), tenant, &answer.parse()?, secret_ref).save()?;
+            Project::new(session.api.server(), tenant, &after, secret_ref).save()?;
         }
         printed
     }

@@ -1,6 +1,6 @@
 //! The flags that say where a webhook's requests go, and with what credentials.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 
 use crate::api::Object;
@@ -50,7 +50,10 @@ pub struct Receiver {
 impl Receiver {
     /// The fields that were given, under the API's names.
     pub fn into_request(self) -> Result<Object> {
-        let pem = |file: Option<Source>| file.map(|file| file.text()).transpose();
+        let pem = |file: Option<Source>| {
+            let cure = "give a PEM file; `openssl pkcs12` and `openssl x509 -inform der` convert other kinds";
+            file.map(|file| file.text().context(cure)).transpose()
+        };
         let aws = Object::default().with("target", self.aws_target).with("roleArn", self.aws_role);
         let oauth2 = Object::default()
             .with("tokenUrl", self.oauth2_token_url)

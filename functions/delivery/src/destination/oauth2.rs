@@ -65,6 +65,12 @@ impl TokenSource<'_> {
         if matches!(answer.status, 400 | 401 | 403) {
             answer = self.ask(ClientAuth::Form).await?;
         }
+        if (300..400).contains(&answer.status) {
+            return Err(failure(format!(
+                "it answered {}; redirects are not followed, so use the final URL",
+                answer.status
+            )));
+        }
         if !(200..300).contains(&answer.status) {
             return Err(failure(format!("it answered {}{}", answer.status, self.reason(&answer))));
         }
@@ -103,8 +109,10 @@ impl TokenSource<'_> {
     fn reason(&self, answer: &Answer) -> String {
         let fields: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
         let parts = ["error", "error_description"].into_iter().filter_map(|name| fields[name].as_str());
-        let mut reason =
-            self.request.secrets.redact(&parts.flat_map(|part| [": ", part]).collect::<String>(), None);
+        let (secrets, said) = (self.request.secrets, parts.flat_map(|part| [": ", part]).collect::<String>());
+        let basic =
+            self.settings.request(secrets.client_secret.as_deref().unwrap_or_default(), ClientAuth::Basic);
+        let mut reason = secrets.redact(&said, basic.authorization.as_deref());
         reason.truncate(reason.floor_char_boundary(MAX_REASON_BYTES));
         reason
     }

@@ -5,7 +5,6 @@ use super::receiver::Edit;
 use super::record::{MAX_CONCURRENCY, Webhook};
 use super::templates::Templates;
 use crate::domain::address::AddressPolicy;
-use crate::domain::content_type::Syntax;
 use crate::domain::filter::Filter;
 use crate::domain::matching::Matching;
 use crate::domain::metadata::{self, Metadata};
@@ -66,9 +65,8 @@ impl WebhookFields {
         // A webhook that is read and saved again must go on following its profile.
         webhook.content_type.take_if(|own| *own == profile.content_type);
         webhook.success_statuses.take_if(|own| *own == profile.success_statuses);
-        let is_json = |own: &String| Syntax::of(own) == Syntax::Json;
-        if profile.chat.is_some() && !webhook.content_type.as_ref().is_none_or(is_json) {
-            return Err(Error::invalid("contentType", "a chat message is JSON; leave it out"));
+        if profile.chat.is_some() {
+            webhook.templates.check_for_chat(webhook.content_type.as_deref())?;
         }
         webhook.matching.patterns = profile.expand(webhook.events.as_ref().unwrap_or(&profile.events));
         let is_fifo = webhook.aws.as_ref().is_some_and(|aws| aws.target.is_fifo());

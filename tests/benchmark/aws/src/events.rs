@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::services::{ADMIN_KEY, Queued};
+use crate::services::Queued;
 
 pub fn http(method: &str, path: &str, key: &str, body: &str) -> Value {
     let host = "hookwell.example";
@@ -23,20 +23,20 @@ pub fn http(method: &str, path: &str, key: &str, body: &str) -> Value {
     })
 }
 
-pub fn websocket(kind: &str, connection: &str, tenant: &str, body: Option<&str>) -> Value {
+pub fn websocket(kind: &str, connection: &str, tenant: &str, token: &str, body: Option<&str>) -> Value {
     json!({
         "requestContext": { "eventType": kind, "connectionId": connection },
-        "queryStringParameters": { "tenant": tenant, "token": ADMIN_KEY },
+        "queryStringParameters": { "tenant": tenant, "token": token },
         "body": body,
     })
 }
 
 pub fn sqs(messages: &[Queued]) -> Value {
-    let record = |(position, message): (usize, &Queued)| {
+    let record = |message: &Queued| {
         let arn = format!("arn:aws:sqs:us-east-1:000000000000:{}", message.queue);
-        json!({ "messageId": position.to_string(), "body": message.body, "eventSourceARN": arn })
+        json!({ "messageId": message.id, "body": message.body, "eventSourceARN": arn })
     };
-    json!({ "Records": messages.iter().enumerate().map(record).collect::<Value>() })
+    json!({ "Records": messages.iter().map(record).collect::<Value>() })
 }
 
 /// Lambda's event filtering, for patterns that list exact values.

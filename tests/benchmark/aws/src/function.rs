@@ -17,7 +17,7 @@ use crate::timeline::Timeline;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// CloudWatch bills this much on top of each line.
-const LOG_LINE_OVERHEAD: usize = 26;
+pub const LOG_LINE_OVERHEAD: usize = 26;
 
 pub struct Function {
     pub process: Process,

@@ -1,5 +1,6 @@
 //! Runs the real Lambda binaries against loopback stand-ins for AWS, to price and to measure them.
 
+mod arrivals;
 mod bill;
 mod dynamo;
 mod events;
@@ -24,7 +25,7 @@ use template::Template;
 enum Command {
     /// Counts what the functions use of AWS, and prices it
     Bill {
-        /// Print only {"single", "batched"}, in dollars a million events
+        /// Print only {"everyday", "ingested", "bulk", "deadReceiver"}, in dollars a million events
         #[arg(long)]
         json: bool,
         /// The folder of the functions' binaries. Any build will do, since nothing is timed

@@ -17,6 +17,7 @@ pub fn price(unit: &str, name: &str) -> f64 {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Meter {
     HttpRequests,
+    Frames,
     Invocations,
     MegabyteSeconds,
     WriteUnits,
@@ -32,8 +33,9 @@ pub enum Meter {
 
 use Meter::*;
 
-pub const METERS: [(Meter, &str); 12] = [
+pub const METERS: [(Meter, &str); 13] = [
     (HttpRequests, "HTTP API requests"),
+    (Frames, "WebSocket messages"),
     (Invocations, "Lambda invocations"),
     (MegabyteSeconds, "Lambda MB-seconds"),
     (WriteUnits, "DynamoDB write units"),
@@ -52,6 +54,7 @@ impl Meter {
         let of_bytes = |per_gigabyte: f64| per_gigabyte * 1e6 / GIGABYTE;
         match self {
             HttpRequests => price("per_million", "http_api_requests"),
+            Frames => price("per_million", "websocket_messages"),
             Invocations => price("per_million", "lambda_invocations"),
             MegabyteSeconds => price("per_gigabyte_second", architecture) * 1e6 / 1024.0,
             WriteUnits => price("per_million", "dynamodb_write_units"),

@@ -19,6 +19,7 @@ pub const ADMIN_KEY: &str = "benchmark-admin-key-0123456789abcdef";
 const SQS_REQUEST_BYTES: usize = 64 * 1024;
 
 pub struct Queued {
+    pub id: String,
     pub queue: String,
     pub body: String,
     pub fair: bool,
@@ -54,7 +55,7 @@ pub struct Services {
 }
 
 impl Services {
-    /// One port serves them all. The receiver is at `/receiver/STATUS`.
+    /// One port serves them all. The receiver is at `/receiver/STATUS` or `/receiver/never`.
     pub fn listen(self: &Arc<Self>) -> Result<Listener> {
         let services = self.clone();
         Listener::start(move |stream| {
@@ -65,6 +66,10 @@ impl Services {
 
     async fn handle(&self, request: Message) -> Reply {
         let reply = match request.subject().strip_prefix("/receiver/") {
+            Some("never") => {
+                self.receive(&request, "200").ok();
+                std::future::pending().await
+            }
             Some(status) => self.timeline.take(RECEIVER_CALL, async { self.receive(&request, status) }).await,
             None => self.timeline.take(AWS_CALL, self.aws(&request)).await,
         };
@@ -83,7 +88,10 @@ impl Services {
 
     async fn aws(&self, request: &Message) -> Result<Reply> {
         if request.subject().starts_with("/@connections/") {
-            self.seen.lock().frames += 1;
+            let mut seen = self.seen.lock();
+            seen.frames += 1;
+            seen.usage.add(Meter::Frames, 1.0);
+            seen.usage.add(Meter::BytesOut, request.body.len() as f64);
             return Ok(Reply::new(200, ""));
         }
         let target = request.header("x-amz-target").context("a request for no known service")?;
@@ -116,6 +124,7 @@ impl Services {
             request["QueueUrl"].as_str().and_then(|url| url.rsplit('/').next()).context("no QueueUrl")?;
         let entries = list(&request["Entries"]);
         let queued = |entry: &Value| Queued {
+            id: entry["Id"].as_str().unwrap_or_default().into(),
             queue: queue.into(),
             body: entry["MessageBody"].as_str().unwrap_or_default().into(),
             fair: entry["MessageGroupId"].is_string(),

@@ -10,24 +10,22 @@ use anyhow::{Context, Result};
 use bench_common::http::Listener;
 use serde_json::{Value, json};
 
+use crate::arrivals::{Batches, Mappings};
 use crate::dynamo::{Dynamo, TABLE};
 use crate::events;
-use crate::function::Function;
+use crate::function::{Function, LOG_LINE_OVERHEAD};
 use crate::prices::{Meter, Usage};
 use crate::services::{ADMIN_KEY, Queued, Services};
 use crate::template::Template;
 use crate::timeline::Timeline;
 
-pub const FUNCTIONS: [&str; 4] = ["api", "fanout", "delivery", "stream"];
+pub const FUNCTIONS: [&str; 5] = ["api", "ingest", "fanout", "delivery", "stream"];
+/// API Gateway bills a larger request as several.
+const HTTP_REQUEST_BYTES: usize = 512 << 10;
 /// `work` waits for messages that are due within this long, and leaves later ones queued.
 const LONGEST_WAIT: Duration = Duration::from_secs(100);
-
-/// The most records, and messages, in one invocation.
-#[derive(Clone, Copy)]
-pub struct Batches {
-    pub stream: usize,
-    pub sqs: usize,
-}
+/// A function that is idle for this long in real time is taken to have waited, and not for a busy machine.
+const REAL_WAIT_FROM: Duration = Duration::from_secs(1);
 
 pub struct Invocation {
     pub function: &'static str,
@@ -41,6 +39,7 @@ pub struct Invocation {
 
 pub struct Stack<'a> {
     template: &'a Template,
+    pub mappings: Mappings,
     binaries: PathBuf,
     pub services: Arc<Services>,
     endpoint: Listener,
@@ -58,6 +57,7 @@ impl<'a> Stack<'a> {
         let services = Arc::new(Services { dynamo, timeline, seen: Default::default() });
         Ok(Self {
             template,
+            mappings: Mappings::of(template)?,
             binaries: binaries.into(),
             endpoint: services.listen()?,
             services,
@@ -86,6 +86,7 @@ impl<'a> Stack<'a> {
             ("HOOKWELL_FIRST_QUEUE", &queue("first")),
             ("HOOKWELL_RETRY_QUEUE", &queue("retry")),
             ("HOOKWELL_STREAM_QUEUE", &queue("stream")),
+            ("HOOKWELL_REJECTED_QUEUE", &queue("rejected")),
         ];
         variables.map(|(name, value)| (name.into(), value.into())).into()
     }
@@ -102,7 +103,7 @@ impl<'a> Stack<'a> {
         };
         let timeline = &self.services.timeline;
         let cpu = if cold { Duration::ZERO } else { function.process.thread_cpu()? };
-        let (start, busy) = (timeline.now(), timeline.busy());
+        let (start, busy, began) = (timeline.now(), timeline.busy(), Instant::now());
         let answer = function.invoke(&event, timeline).await.with_context(|| format!("invoking {name}"))?;
         let invocation = Invocation {
             function: name,
@@ -113,7 +114,10 @@ impl<'a> Stack<'a> {
         };
         let usage = &mut self.services.seen.lock().usage;
         usage.add(Meter::Invocations, 1.0);
-        usage.add(Meter::MegabyteSeconds, megabytes as f64 * invocation.modelled.as_secs_f64().max(0.001));
+        let idle = began.elapsed().saturating_sub(invocation.stand_ins + invocation.cpu);
+        let waits = name == "delivery" && idle >= REAL_WAIT_FROM;
+        let billed = invocation.modelled + if waits { idle } else { Duration::ZERO };
+        usage.add(Meter::MegabyteSeconds, megabytes as f64 * billed.as_secs_f64().max(0.001));
         self.invocations.push(invocation);
         Ok(answer)
     }
@@ -121,16 +125,39 @@ impl<'a> Stack<'a> {
     /// A request through API Gateway, which must succeed.
     pub async fn request(&mut self, method: &str, path: &str, body: &str) -> Result<Value> {
         let answer = self.invoke("api", events::http(method, path, &self.key, body)).await?;
-        let body = answer["body"].as_str().unwrap_or_default();
+        let (request_bytes, body) = (body.len(), answer["body"].as_str().unwrap_or_default());
         let usage = &mut self.services.seen.lock().usage;
-        usage.add(Meter::HttpRequests, 1.0);
+        usage.add(Meter::HttpRequests, request_bytes.div_ceil(HTTP_REQUEST_BYTES).max(1) as f64);
+        usage.add(Meter::LogBytes, (self.access_log_line(method, path)?.len() + LOG_LINE_OVERHEAD) as f64);
         usage.add(Meter::BytesOut, (body.len() + answer["headers"].to_string().len()) as f64);
         Ok(serde_json::from_str(body)?)
     }
 
-    /// The URL of a receiver that answers with `status`.
-    pub fn receiver(&self, status: u16) -> String {
-        format!("http://{}/receiver/{status}", self.endpoint.address)
+    fn access_log_line(&self, method: &str, path: &str) -> Result<String> {
+        let stages = self.template.resources("AWS::ApiGatewayV2::Stage");
+        let stage = stages.iter().find(|stage| stage["StageName"] == "$default").context("no HTTP stage")?;
+        let format = stage["AccessLogSettings"]["!If"][1]["Format"].as_str().context("no access log")?;
+        let fill = |variable| match variable {
+            "$context.requestId" => Ok("AbCdEfGhIjKlMnO="),
+            "$context.identity.sourceIp" => Ok("203.0.113.100"),
+            "$context.httpMethod" => Ok(method),
+            "$context.path" => Ok(path),
+            "$context.status" | "$context.responseLatency" => Ok("202"),
+            _ => Err(anyhow::anyhow!("the model has no example of {variable}")),
+        };
+        Ok(format.split(' ').map(fill).collect::<Result<Vec<_>>>()?.join(" "))
+    }
+
+    /// A publisher's message, which reaches the ingest function alone.
+    pub async fn ingest(&mut self, id: &str, body: String) -> Result<()> {
+        let message =
+            [Queued { id: id.into(), queue: "ingest".into(), body, fair: false, due: Instant::now() }];
+        self.services.seen.lock().meter_sqs(&message);
+        self.receive(message.into(), self.mappings.largest).await
+    }
+
+    pub fn receiver(&self, answer: &str) -> String {
+        format!("http://{}/receiver/{answer}", self.endpoint.address)
     }
 
     /// Runs the event source mappings until the stream is read and no message is due soon.
@@ -162,8 +189,8 @@ impl<'a> Stack<'a> {
         let queues = messages.chunk_by(|one, other| one.queue == other.queue);
         for batch in queues.flat_map(|queue| queue.chunks(batches.sqs)) {
             self.services.seen.lock().meter_sqs(batch);
-            self.invoke(if batch[0].queue == "stream" { "stream" } else { "delivery" }, events::sqs(batch))
-                .await?;
+            let function = FUNCTIONS.into_iter().find(|name| *name == batch[0].queue).unwrap_or("delivery");
+            self.invoke(function, events::sqs(batch)).await?;
             // Lambda deletes the batch, with a call as small as one for its first message.
             self.services.seen.lock().meter_sqs(&batch[..1]);
         }

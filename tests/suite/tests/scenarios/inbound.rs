@@ -130,7 +130,7 @@ async fn a_traceparent_reaches_the_receiver_on_every_attempt(w: &mut World) {
 
     w.api.send("POST", "events", &[("traceparent", "00-0-0-01")], order_paid().to_string()).await.is(202);
     w.drain().await;
-    assert_eq!(w.receiver.last("/h").header("traceparent"), "");
+    assert!(w.receiver.last("/h").values("traceparent").is_empty());
 }
 
 async fn a_heartbeat_counts_only_once_it_has_been_fanned_out_and_queued(w: &mut World) {

@@ -194,6 +194,15 @@ async fn a_receiver_that_refuses_every_token_does_not_drain_the_token_server(w: 
     assert_eq!(authorization_after(w, 61 * SECOND).await, "Bearer access-3");
 }
 
+async fn a_token_server_that_quotes_the_request_gives_no_secret_away(w: &mut World) {
+    w.hook("h", merged(no_retries(), json!({ "oauth2": client(w) }))).await;
+    let quote = |it: &Request| json!({ "error": "bad", "error_description": it.body }).to_string();
+    w.receiver.decide("/token", Box::new(move |it| status(400).body(quote(it).as_bytes())));
+    w.api.publish_one().await;
+    w.drain().await;
+    assert!(text(&w.api.only_delivery("h").await["lastError"]).ends_with("client_secret=****"));
+}
+
 on_both_back_ends!(
     a_thousand_deliveries_fetch_one_token,
     a_token_is_used_until_it_nearly_expires,
@@ -205,4 +214,5 @@ on_both_back_ends!(
     the_token_url_passes_the_guard,
     bad_settings_name_their_field,
     a_receiver_that_refuses_every_token_does_not_drain_the_token_server,
+    a_token_server_that_quotes_the_request_gives_no_secret_away,
 );

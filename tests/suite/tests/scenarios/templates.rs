@@ -171,6 +171,11 @@ async fn a_link_in_a_chat_message_still_leads_to_its_page(w: &mut World) {
 
     let as_text = json!({ "url": w.receiver.url("/h"), "profile": "slack", "contentType": "text/plain" });
     w.api.post("webhooks", as_text).await.refused(400, "contentType: a chat message is JSON");
+    for (body, cure) in
+        [(json!({ "*": "Hi" }), "is an object"), (json!({ "text": "Hi" }), "under an event pattern")]
+    {
+        w.api.post("preview", json!({ "profile": "slack", "body": body })).await.refused(400, cure);
+    }
 }
 
 async fn a_webhook_that_is_saved_as_it_was_read_follows_its_next_profile(w: &mut World) {
