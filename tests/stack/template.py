@@ -75,10 +75,14 @@ def work_round_emulator(template, emulator):
     # It serves every API under a path of its one address.
     variables = template["Resources"]["StreamFunction"]["Properties"]["Environment"]["Variables"]
     endpoint = variables["HOOKWELL_SOCKETS_ENDPOINT"]
+    endpoint = endpoint["Fn::If"][-1] if "Fn::If" in endpoint else endpoint
     on_aws = "https://${StreamApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}"
     assert endpoint["Fn::Sub"].startswith(on_aws)
     emulated = emulator.url + "/_aws/execute-api/${StreamApi}"
     endpoint["Fn::Sub"] = endpoint["Fn::Sub"].replace(on_aws, emulated)
+
+    # It gives the external id only to a role's trust policy, not to the caller's own.
+    del template["Resources"]["CustomerRoles"]["Properties"]["PolicyDocument"]["Statement"][0]["Condition"]
 
     for role in resources(template, "AWS::IAM::Role").values():
         for statement in statements(role):

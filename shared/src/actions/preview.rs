@@ -17,7 +17,7 @@ use crate::{App, Error, Result};
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schema(as = PreviewRequest)]
 pub struct Request {
-    #[schema(default = "webhook.test")]
+    /// `webhook.test` if left out.
     event: Option<String>,
     /// Default: the catalog's example, else `{}`.
     #[serde(default, deserialize_with = "present")]
@@ -45,6 +45,9 @@ pub async fn body(app: &App, actor: Actor<'_>, request: Request) -> Result<Previ
     content_type.map(content_type::check).transpose()?;
     let templates = request.body.unwrap_or_default().checked()?;
     let profile = profiles::for_tenant(app, actor.tenant, request.profile.as_deref()).await?;
+    if profile.chat.is_some() {
+        templates.check_for_chat(content_type)?;
+    }
     let data = match request.data {
         Some(data) => data.get().to_owned().into(),
         None => catalog::example(app, name).await?,

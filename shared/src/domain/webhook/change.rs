@@ -63,6 +63,12 @@ impl WebhookFields {
             webhook.set_paused(paused.unwrap_or(false), context.now);
         }
         webhook.profile = profile.name.clone();
+        // A webhook that is read and saved again must go on following its profile.
+        webhook.content_type.take_if(|own| *own == profile.content_type);
+        webhook.success_statuses.take_if(|own| *own == profile.success_statuses);
+        if profile.chat.is_some() {
+            webhook.templates.check_for_chat(webhook.content_type.as_deref())?;
+        }
         webhook.matching.patterns = profile.expand(webhook.events.as_ref().unwrap_or(&profile.events));
         let is_fifo = webhook.aws.as_ref().is_some_and(|aws| aws.target.is_fifo());
         webhook.ordered = webhook.chosen_order.unwrap_or(profile.ordered || is_fifo);
