@@ -126,3 +126,10 @@ test("what Hookwell refuses is named, and the rest is copied", async () => {
     assert.match(out, /2 endpoints: 1 new/);
   }
 });
+
+test("--prune refuses a Svix that has none of the applications", async () => {
+  svix.app = [];
+  const { ok, err } = await run(["--prune"]);
+  assert.ok(!ok && err.includes("would delete them all"), err);
+  assert.equal((await hookwell.application.get(ACME)).uid, "moved");
+});

@@ -117,7 +117,9 @@ def test_event_types(svix):
     made = types.create(models.EventTypeIn(name=name, description="Made", schemas=schemas))
     assert types.get(name) == made
     whole = models.EventTypeUpsertIn if IS_NEWER else models.EventTypeUpdate
-    assert getattr(types, UPSERT)(name, whole(description="Put", schemas=schemas)).schemas == schemas
+    assert (
+        getattr(types, UPSERT)(name, whole(description="Put", schemas=schemas)).schemas == schemas
+    )
     assert types.patch(name, models.EventTypePatch(deprecated=True)).description == "Put"
     types.delete(name)
     assert name not in [it.name for it in types.list().data]

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use hookwell_shared::domain::pattern::canonical;
 use hookwell_shared::domain::secret::MASK;
 use hookwell_shared::domain::svix::{APPLICATION, ENDPOINT, as_name, is_id};
@@ -73,6 +73,13 @@ impl Copier {
         let here = svix::all(self.target.at(["app"]).get()).await?;
         let there = self.source.all(self.source.0.at(["app"]).get()).await?;
         let there = there.context("there is no API of Svix's at --url")?;
+        // With the token of another environment, pruning would erase every application.
+        let imported: HashSet<_> =
+            here.iter().map(|it| it.text("id")).filter(|id| is_id(APPLICATION, id)).collect();
+        ensure!(
+            !self.prunes || imported.is_empty() || there.iter().any(|it| imported.contains(&it.text("id"))),
+            "Svix has none of the applications that are here, so --prune would delete them all; check the token"
+        );
         self.prune(&self.target.at(["app"]), "", APPLICATION, &here, &there, |it| &mut it.applications)
             .await?;
         Ok(there)

@@ -74,7 +74,8 @@ async fn try_create(call: &mut Call) -> Result<Message> {
     let NewMessage { event_type: name, event_id, channels, tags, application, .. } = given;
     let (channels, tags) = (channels.unwrap_or_default(), tags.unwrap_or_default());
     let shown = (event_id.clone(), some(channels.clone()), some(tags.clone()));
-    let draft = Draft { name, data, event_id, channels, tags, ..Draft::default() };
+    let draft =
+        Draft { name, data, event_id, channels, tags, traceparent: call.traceparent(), ..Draft::default() };
 
     if application.is_some() {
         // A message that will be refused must not make its application.
