@@ -133,7 +133,7 @@ async fn built_in_profiles_are_data_in_the_same_form(w: &mut World) {
         let copy = merged(profile.clone(), json!({ "name": name }));
         assert_eq!(w.api.put(&format!("/v1/profiles/{name}"), copy.clone()).await.is(201), copy);
     }
-    assert_eq!(w.api.list("/v1/profiles").await.len(), 24);
+    assert_eq!(w.api.list("/v1/profiles").await.len(), 26);
 
     let hook = w.hook("h", json!({ "profile": "my-standard" })).await;
     w.api.publish_one().await;
