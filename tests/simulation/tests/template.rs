@@ -12,7 +12,7 @@ pub struct Template {
     pub timeout: Duration,
     pub visibility: Duration,
     pub max_receives: usize,
-    pub stream_retries: usize,
+    pub stream_record_age: Duration,
     pub workers: Workers,
 }
 
@@ -21,7 +21,7 @@ pub static TEMPLATE: LazyLock<Template> = LazyLock::new(|| Template {
     timeout: seconds(figure("Globals", "Timeout") as u64),
     visibility: seconds(figure("Resources", "VisibilityTimeout") as u64),
     max_receives: figure("Resources", "maxReceiveCount"),
-    stream_retries: figure("FanoutFunction", "MaximumRetryAttempts"),
+    stream_record_age: seconds(figure("FanoutFunction", "MaximumRecordAgeInSeconds") as u64),
     workers: Workers {
         first: figure("FirstAttemptConcurrency", "Default"),
         retry: figure("RetryConcurrency", "Default"),

@@ -1,7 +1,7 @@
 //! Writing events, each once and in the order given.
 //!
-//! An event with neither `eventId` nor tags costs two writes: the counter and its slot. One with either is
-//! a transaction, so that its claim, its tags and its slot exist together or not at all.
+//! An event costs two writes, the counter and its slot, and one more for its `eventId` and for each tag. Its
+//! slot is filled last, or in one transaction with them, and they count for nothing without it.
 //!
 //! An `Idempotency-Key` gives each event without an `eventId` one that follows from the key. The claim of
 //! the first of those ids also stands for the key, and is written with the request's first new event.
@@ -9,16 +9,16 @@
 use futures_util::future::{join, join3};
 
 use super::chunks::{self, Chunks};
+use super::claim::{self, Claim};
 use super::counter::{self, Numbers};
-use super::find::{self, Claim};
-use super::milestone;
 use super::slot::{self, Logged};
+use super::{find, milestone};
 use crate::domain::event::{Draft, Event};
 use crate::domain::idempotency::RequestKey;
 use crate::domain::ids::{self, Generation};
 use crate::ports::{Condition, Item, MAX_TRANSACTION_BYTES, MAX_TRANSACTION_WRITES, Write};
 use crate::store::table::{self, Contention, Fetched};
-use crate::store::{Reader, layout};
+use crate::store::{Reader, decode, layout};
 use crate::time::Timestamp;
 use crate::{App, Error, Result};
 
@@ -75,8 +75,11 @@ pub async fn append_once(
         if is_keyed {
             let (holds, repeats) =
                 join(unconfirmed.confirm(app), find_repeats(app, generation, &mut entries, key)).await;
-            holds.and(repeats)?;
             unconfirmed = &confirmed;
+            if !holds.and(repeats)? {
+                contention.pause(app).await?;
+                continue;
+            }
         }
         let mut open: Vec<_> = entries.iter_mut().filter(|entry| entry.receipt.is_none()).collect();
         if !open.is_empty() {
@@ -90,20 +93,25 @@ pub async fn append_once(
     }
 }
 
+/// `false` if it is too early to tell.
 async fn find_repeats<'a>(
     app: &App,
     generation: Generation,
     entries: &mut [Entry<'a>],
     key: Option<&'a RequestKey>,
-) -> Result<()> {
+) -> Result<bool> {
     let key_place = key.map(|key| layout::claim(generation, &key.event_id(0)));
-    let claim_keys =
-        entries.iter().filter_map(|entry| Some(layout::claim(generation, entry.draft.event_id.as_ref()?)));
-    let claims = Fetched::read(app, claim_keys.chain(key_place.clone()).collect::<Vec<_>>()).await?;
+    let open = entries.iter().filter(|entry| entry.receipt.is_none());
+    let places = open.filter_map(|entry| Some(layout::claim(generation, entry.draft.event_id.as_ref()?)));
+    let places: Vec<_> = places.chain(key_place.clone()).collect();
+    let claims = Fetched::read(app, places.clone()).await?;
+    let found = places.iter().filter_map(|place| claims.item(place)).map(|item| Ok(decode(item)?.value));
+    let found = found.collect::<Result<Vec<_>>>()?;
+    let Some(filled) = claim::settle(app, generation, &found).await? else { return Ok(false) };
 
     let key_claim = key_place.map(|place| claims.get::<Claim>(&place)).transpose()?.flatten();
     let key_condition = key_claim.as_ref().map_or(Condition::Absent, |claim| claim.condition);
-    let first_try = key_claim.filter(|claim| !claim.has_expired(app));
+    let first_try = key_claim.filter(|claim| filled.contains(&claim.seq));
     if let Some((key, first_try)) = key.zip(first_try.as_ref()) {
         key.check_repeats(first_try.request.as_deref().unwrap_or_default())?;
     }
@@ -113,7 +121,7 @@ async fn find_repeats<'a>(
         let claim = claims.get::<Claim>(&layout::claim(generation, id))?;
         entry.claim = claim.as_ref().map_or(Condition::Absent, |claim| claim.condition);
         let earlier = match claim {
-            Some(claim) if !claim.has_expired(app) => claim.value,
+            Some(claim) if filled.contains(&claim.seq) => claim.value,
             _ => match find::by_generated_id(app, generation, id).await? {
                 Some(logged) => implied_claim(app, generation, logged, entry.draft).await?,
                 None => continue,
@@ -138,7 +146,7 @@ async fn find_repeats<'a>(
     if let Some(first_new) = entries.iter_mut().find(|entry| entry.receipt.is_none()) {
         first_new.key = key.filter(|_| first_try.is_none()).map(|key| (key, key_condition));
     }
-    Ok(())
+    Ok(true)
 }
 
 /// What the claim of an event with a generated id would say. An erased payload counts as the same.
@@ -180,7 +188,7 @@ async fn fill_slots(
             entry.writes(app, generation, numbers, index, !is_keyed && index + 1 < count)
         };
         let (receipts, writes): (Vec<_>, Vec<_>) = entries.iter().enumerate().map(place).unzip();
-        outcome = match is_keyed {
+        outcome = match is_keyed && count > 1 {
             true => write_in_transactions(app, writes, &mut written).await,
             false => write_first_then_rest(app, writes, &mut written).await,
         };
@@ -223,7 +231,7 @@ impl Entry<'_> {
         let previous_expiry = (index == 0).then_some(numbers.previous_expiry);
         let logged = Logged { previous_expiry, followed, ..Logged::new(event, draft, self.chunks.flatten()) };
         let item = Item { announce: true, ..logged.into_item(app, layout::slot(generation, seq)) };
-        (receipt, [Write::Put(item, Condition::Absent)].into_iter().chain(claims).chain(tags).collect())
+        (receipt, claims.into_iter().chain(tags).chain([Write::Put(item, Condition::Absent)]).collect())
     }
 
     /// Of its `eventId` and of the request's key. They are one item if the id follows from the key.
@@ -271,14 +279,22 @@ async fn write_in_transactions(app: &App, entries: Vec<Vec<Write>>, written: &mu
 /// to fill them. If the first is lost, nothing has been written and the whole batch can move.
 async fn write_first_then_rest(app: &App, entries: Vec<Vec<Write>>, written: &mut [bool]) -> Result<()> {
     let mut entries = entries.into_iter();
-    written[0] = table::commit(app, entries.next().unwrap_or_default()).await?;
+    written[0] = write_slot_last(app, entries.next().unwrap_or_default()).await?;
     if !written[0] {
         return Ok(());
     }
     let rest = entries.zip(&mut written[1..]).map(|(writes, written)| async move {
-        *written = table::commit(app, writes).await?;
+        *written = write_slot_last(app, writes).await?;
         // Moving it would put it behind later entries.
         if *written { Ok(()) } else { Err(Error::Contended) }
     });
     table::concurrently(rest.collect()).await.map(drop)
+}
+
+/// A transaction would bill double.
+async fn write_slot_last(app: &App, mut writes: Vec<Write>) -> Result<bool> {
+    let slot = writes.pop();
+    let before = writes.into_iter().map(|write| table::commit(app, vec![write]));
+    let is_claimed = table::concurrently(before.collect()).await?.into_iter().all(|held| held);
+    Ok(is_claimed && table::commit(app, slot.into_iter().collect()).await?)
 }

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
+use super::claim::Claim;
 use super::slot::{self, Logged};
 use crate::domain::event::{Event, EventRef};
 use crate::domain::ids::{self, Generation, MAX_SEQ};
@@ -15,32 +14,6 @@ use crate::{App, Result};
 
 /// Racing publishers' times are not quite in the order of their numbers, but within this.
 pub const TIME_DISORDER: Duration = Duration::from_secs(60);
-
-/// Makes a caller's `eventId` the tenant's only one, and leads to its event.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Claim {
-    pub seq: u64,
-    pub at: Timestamp,
-    pub until: Timestamp,
-    pub fingerprint: String,
-    /// In the claim that stands for an `Idempotency-Key`: the fingerprint of that whole request.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub request: Option<String>,
-}
-
-impl Claim {
-    pub fn has_expired(&self, app: &App) -> bool {
-        self.until.min(self.at + app.settings.retention) <= app.now()
-    }
-
-    pub fn of(event: &Event, fingerprint: String) -> Self {
-        Self { seq: event.seq, at: event.created_at, until: event.expires_at, fingerprint, request: None }
-    }
-
-    pub fn put(&self, app: &App, generation: Generation, id: &str, condition: Condition) -> Write {
-        Write::Put(Item::of(app, layout::claim(generation, id), self).expiring(app, self.until), condition)
-    }
-}
 
 pub(super) fn put_tag(app: &App, generation: Generation, event: &Event, tag: &str) -> Write {
     let item = Item::of(app, layout::tagged(generation, tag, event.seq), &event.seq);

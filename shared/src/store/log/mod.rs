@@ -5,6 +5,7 @@
 
 mod append;
 mod chunks;
+mod claim;
 mod counter;
 mod find;
 mod milestone;

@@ -179,7 +179,7 @@ async fn cross_gap(app: &App, tenant: &Tenant, head: Head, page: &mut Page) -> R
 
 /// Whether a publisher that took its number at `taken` may be about to write. A time that is far ahead
 /// comes from a clock that has since stepped back, and tells nothing.
-fn is_worth_waiting(app: &App, taken: Timestamp, grace: Duration) -> bool {
+pub(super) fn is_worth_waiting(app: &App, taken: Timestamp, grace: Duration) -> bool {
     let (now, started) = (app.now(), app.settings.sole_process_since);
     let has_died = taken < started && started <= now;
     !has_died && now < taken + grace && taken < now + grace

@@ -71,7 +71,8 @@ async fn read_shard(stack: Arc<Stack>, shard: usize) {
 
 /// A failure blocks the shard, which is replayed from the first failed record.
 async fn fan_out(stack: &Stack, mut batch: Vec<Item>) {
-    for retry in 0..=TEMPLATE.stream_retries {
+    let too_old_at = stack.world().now() + TEMPLATE.stream_record_age;
+    for retry in (0..).take_while(|_| stack.world().now() < too_old_at) {
         let handle = |app: Arc<_>| {
             let items = batch.clone();
             async move { hookwell_fanout::handle(&app, items).await }

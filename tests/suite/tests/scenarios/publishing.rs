@@ -211,6 +211,25 @@ async fn a_batch_that_loses_a_slot_still_comes_out_in_order(w: &mut World) {
     assert_eq!(seqs_of(&log), seqs_of(array(&answer["events"])));
 }
 
+async fn a_repeat_takes_over_from_a_publisher_that_stalled_after_its_claim(w: &mut World) {
+    let event = merged(order_paid(), json!({ "eventId": "a", "tags": ["t"] }));
+    let gate = w.table.stall_next_event();
+    let repeat = async {
+        gate.reached().await;
+        w.clock.advance(SECOND);
+        let answer = w.api.post("events", event.clone()).await.is(202);
+        gate.open();
+        answer
+    };
+    let (first, second) = tokio::join!(w.api.post("events", event.clone()), repeat);
+    assert_eq!(first.is(200), second);
+    assert_eq!(seqs_of(&w.api.log().await), [2]);
+    assert_eq!(
+        column(w.api.get("events?tag=t").await.is(200)["events"].as_array().unwrap(), "seq"),
+        json!([2])
+    );
+}
+
 on_both_back_ends!(
     a_published_event_is_in_the_log,
     the_same_bytes_are_signed_and_sent_on_retry_and_redelivery,
@@ -227,4 +246,5 @@ on_both_back_ends!(
     an_event_id_twice_in_one_batch_is_never_stored_twice,
     one_invalid_entry_stores_nothing_of_a_batch,
     a_batch_that_loses_a_slot_still_comes_out_in_order,
+    a_repeat_takes_over_from_a_publisher_that_stalled_after_its_claim,
 );
