@@ -2,14 +2,15 @@ import json
 import os
 from pathlib import Path
 
+import package
 import pytest
-import template
 from emulator import Emulator
 from receiver import Receiver
 from stack import Stack, Tenant
 
 
 def pytest_addoption(parser):
+    parser.addoption("--bundle", type=Path, metavar="FOLDER", help="test that release bundle")
     parser.addoption("--sam-build", action="store_true", help="test what `sam build` makes")
     parser.addoption(
         "--format-1",
@@ -26,8 +27,16 @@ def emulator(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def packaged(emulator, pytestconfig):
-    return template.package(emulator, pytestconfig.getoption("--sam-build"))
+def bundle(pytestconfig, tmp_path_factory):
+    given = pytestconfig.getoption("--bundle")
+    return given.resolve() if given else package.make_bundle(tmp_path_factory.mktemp("bundle"))
+
+
+@pytest.fixture(scope="session")
+def packaged(emulator, request):
+    if request.config.getoption("--sam-build"):
+        return package.from_sam_build(emulator)
+    return package.from_bundle(emulator, request.getfixturevalue("bundle"))
 
 
 @pytest.fixture(scope="session")

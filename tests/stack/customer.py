@@ -23,7 +23,9 @@ class Customer:
         name, trust = unique(), json.dumps(policies["trustPolicy"])
         role = self.iam.create_role(RoleName=name, AssumeRolePolicyDocument=trust)
         self.iam.put_role_policy(
-            RoleName=name, PolicyName="send", PolicyDocument=json.dumps(policies["permissionsPolicy"])
+            RoleName=name,
+            PolicyName="send",
+            PolicyDocument=json.dumps(policies["permissionsPolicy"]),
         )
         return role["Role"]["Arn"]
 
@@ -48,7 +50,9 @@ class Customer:
         name = unique()
         bus = self.events.create_event_bus(Name=name)["EventBusArn"]
         self.events.put_rule(Name=name, EventBusName=name, EventPattern=json.dumps(pattern))
-        self.events.put_targets(Rule=name, EventBusName=name, Targets=[{"Id": "1", "Arn": queue.arn}])
+        self.events.put_targets(
+            Rule=name, EventBusName=name, Targets=[{"Id": "1", "Arn": queue.arn}]
+        )
         return bus
 
 
@@ -58,7 +62,12 @@ class Queue:
         found = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["QueueArn"])
         self.arn = found["Attributes"]["QueueArn"]
         services = {"Service": ["sns.amazonaws.com", "events.amazonaws.com"]}
-        statement = {"Effect": "Allow", "Principal": services, "Action": "sqs:*", "Resource": self.arn}
+        statement = {
+            "Effect": "Allow",
+            "Principal": services,
+            "Action": "sqs:*",
+            "Resource": self.arn,
+        }
         policy = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
         sqs.set_queue_attributes(QueueUrl=url, Attributes={"Policy": policy})
 
@@ -100,7 +109,14 @@ def serving(emulator, *flags):
         "AWS_SECRET_ACCESS_KEY": key["SecretAccessKey"],
         "HOOKWELL_ADMIN_KEY": Server.key,
     }
-    command = [ROOT / "target/debug/hookwell", "serve", "--listen", "127.0.0.1:0", "--data-dir", user]
+    command = [
+        ROOT / "target/debug/hookwell",
+        "serve",
+        "--listen",
+        "127.0.0.1:0",
+        "--data-dir",
+        user,
+    ]
     with subprocess.Popen(
         [*command, *flags], env=environment, cwd=emulator.scratch, stdout=subprocess.PIPE, text=True
     ) as process:

@@ -6,24 +6,22 @@ import subprocess
 import uuid
 
 import httpx
-from emulator import ROOT
+from package import BUCKET
 from waiting import PATIENCE_SECONDS, eventually
-
-BUCKET = "artifacts"
 
 
 class Stack:
-    """Deploys the template, as an update if a stack has that name."""
+    """Deploys the package, as an update if a stack has that name."""
 
-    def __init__(self, emulator, template, name, **parameters):
-        self.emulator, self.name = emulator, name
-        emulator.client("s3").create_bucket(Bucket=BUCKET)
-        parameters = {"AllowNets": "127.0.0.1/32", **parameters}
+    def __init__(self, emulator, package, name, **parameters):
+        self.emulator, self.package, self.name = emulator, package, name
+        parameters = {"AllowNets": "127.0.0.1/32", **package.parameters, **parameters}
+        template = package.write(emulator.scratch / f"{name}.json", parameters)
         emulator.sam(
             *("deploy", "--template-file", template, "--stack-name", name, "--s3-bucket", BUCKET),
             *("--capabilities", "CAPABILITY_IAM", "--no-confirm-changeset", "--no-progressbar"),
             "--parameter-overrides",
-            *(f'{key}="{value}"' for key, value in parameters.items()),
+            *(f"{key}={json.dumps(str(value))}" for key, value in parameters.items()),
         )
         formation = emulator.client("cloudformation")
         outputs = formation.describe_stacks(StackName=name)["Stacks"][0]["Outputs"]
@@ -49,7 +47,7 @@ class Stack:
 
     def cli(self, *arguments):
         done = subprocess.run(
-            [ROOT / "target/debug/hookwell", "--server", self.url, "--key", self.key, *arguments],
+            [self.package.cli, "--server", self.url, "--key", self.key, *arguments],
             cwd=self.emulator.scratch,
             env=self.emulator.environment,
             capture_output=True,

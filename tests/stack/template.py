@@ -1,9 +1,6 @@
-"""template.yaml, with its code zipped and with the few changes that the emulator needs."""
+"""template.yaml, and the few changes that the emulator needs."""
 
 import json
-import tempfile
-import zipfile
-from pathlib import Path
 
 import yaml
 from emulator import ROOT
@@ -40,34 +37,13 @@ def statements(role):
     return role["Properties"]["Policies"][0]["PolicyDocument"]["Statement"]
 
 
-def package(emulator, sam_build=False, source=SOURCE, binaries=ROOT / "target/debug"):
-    """Returns the path of a template that `sam deploy` can take to the emulator."""
-    scratch = Path(tempfile.mkdtemp(dir=emulator.scratch))
-    if sam_build:
-        built = ROOT / "target/sam-build"
-        emulator.sam("build", "--build-dir", built, "--cache-dir", scratch / "sam-cache")
-        template = read(built / "template.yaml")
-    else:
-        template = read(source)
-        for name, function in resources(template, "AWS::Serverless::Function").items():
-            binary = binaries / function["Metadata"]["BuildProperties"]["Binary"]
-            archive = scratch / f"{name}.zip"
-            with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zipped:
-                zipped.write(binary, "bootstrap")
-            function["Properties"]["CodeUri"] = str(archive)
-        built = scratch
-    work_round_emulator(template, emulator)
-    path = built / "for-emulator.json"
-    path.write_text(with_numbers_filled_in(template))
-    return path
-
-
-def with_numbers_filled_in(template):
+def with_numbers_filled_in(template, given):
     """The emulator leaves a Number parameter as text, and then fails to compare it."""
     text = json.dumps(template)
     for name, parameter in template["Parameters"].items():
         if parameter["Type"] == "Number":
-            text = text.replace(json.dumps({"Ref": name}), str(parameter["Default"]))
+            value = given.get(name, parameter["Default"])
+            text = text.replace(json.dumps({"Ref": name}), str(value))
     return text
 
 
@@ -82,7 +58,8 @@ def work_round_emulator(template, emulator):
     endpoint["Fn::Sub"] = endpoint["Fn::Sub"].replace(on_aws, emulated)
 
     # It gives the external id only to a role's trust policy, not to the caller's own.
-    del template["Resources"]["CustomerRoles"]["Properties"]["PolicyDocument"]["Statement"][0]["Condition"]
+    if policy := template["Resources"].get("CustomerRoles"):  # Format 1 has none.
+        del policy["Properties"]["PolicyDocument"]["Statement"][0]["Condition"]
 
     for role in resources(template, "AWS::IAM::Role").values():
         for statement in statements(role):

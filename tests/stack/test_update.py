@@ -1,8 +1,8 @@
 """A stack that is updated from format 1, with work in its table, its stream and its queues."""
 
 import format_1
+import package
 import pytest
-import template
 from stack import Stack, Tenant
 from waiting import eventually
 
@@ -56,7 +56,7 @@ def test_recorded_work_of_format_1_finishes_by_itself(emulator, packaged, receiv
 
 def test_a_stack_of_format_1_is_updated_in_place(emulator, packaged, receiver, request):
     release = request.config.getoption("--format-1") or pytest.skip("needs --format-1")
-    old = template.package(emulator, source=release / "template.yaml", binaries=release)
+    old = package.from_binaries(emulator, release)
     stack = Stack(emulator, old, "updated", Retention=format_1.RETENTION)
     request.addfinalizer(stack.delete)
     expected = format_1.stop_amid_work(stack, receiver)
