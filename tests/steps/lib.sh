@@ -26,6 +26,12 @@ npm_install() {
   cp "$2" "$3" "$1" && (cd "$1" && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error)
 }
 
+conda_install() {
+  command -v micromamba >/dev/null ||
+    { echo "Install micromamba, or the programs in $2, and run this again." && return 1; }
+  micromamba create --yes --quiet --prefix "$1/env" --override-channels --channel conda-forge --file "$2"
+}
+
 # python_env NAME REQUIREMENTS: prints the path of a venv that holds the pinned requirements.
 python_env() {
   local home="$TOOLS/python/$1"
@@ -38,6 +44,12 @@ node_env() {
   local home="$TOOLS/node/$1"
   install_once "$home" npm_install "$2/package.json" "$2/package-lock.json" &&
     ln -sfn "$home/node_modules" "$2/node_modules" && echo "$home/node_modules"
+}
+
+# conda_env NAME SPECS: prints the path of a prefix that holds those programs from conda-forge.
+conda_env() {
+  local home="$TOOLS/conda/$1"
+  install_once "$home" conda_install "$2" && echo "$home/env"
 }
 
 # github_examples: prints the path of GitHub's example payloads, a JSON list of {name, examples}.
