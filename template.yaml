@@ -1106,7 +1106,7 @@ Resources:
       AlarmDescription: For ten minutes, nothing has passed from the table through fan-out to delivery.
       Namespace: Hookwell
       MetricName: Heartbeats
-      Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
+      Dimensions: [{ Name: Stack, Value: !Ref "AWS::StackName" }]
       Statistic: Sum
       Period: 60
       EvaluationPeriods: 10
@@ -1121,7 +1121,7 @@ Resources:
       AlarmDescription: Messages kept failing inside Hookwell.
       Namespace: Hookwell
       MetricName: DeadLetters
-      Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
+      Dimensions: [{ Name: Stack, Value: !Ref "AWS::StackName" }]
       Statistic: Sum
       Period: 300
       EvaluationPeriods: 1
@@ -1243,7 +1243,7 @@ Resources:
       AlarmDescription: Background work has met errors for ten minutes.
       Namespace: Hookwell
       MetricName: Errors
-      Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
+      Dimensions: [{ Name: Stack, Value: !Ref "AWS::StackName" }]
       Statistic: Sum
       Period: 300
       EvaluationPeriods: 2

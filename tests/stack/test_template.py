@@ -14,6 +14,11 @@ def test_the_template_passes_the_linter(emulator):
     assert "is a valid SAM Template" in emulator.sam("validate", "--lint", "-t", template.SOURCE)
 
 
+def test_the_template_has_nothing_that_terraform_cannot_parse():
+    """Its AWS provider reads the template back, and fails on `{ Value: !Ref AWS::StackName }`."""
+    assert re.findall(r"!Ref AWS::\w+ }", template.SOURCE.read_text()) == []
+
+
 def test_the_optional_parts_deploy_and_the_settings_reach_the_api(emulator, packaged):
     topic = emulator.client("sns").create_topic(Name="alarms")["TopicArn"]
     logo = "data:image/png;base64,AAAA"
