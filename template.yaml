@@ -118,6 +118,12 @@ Parameters:
     MinValue: 1
     MaxValue: 10
     Default: 1
+  FanoutWindowSeconds:
+    Description: For how long events gather before fan-out. 0 delivers sooner, and costs a little more.
+    Type: Number
+    MinValue: 0
+    MaxValue: 5
+    Default: 1
   DeliveryMemory:
     Description: Megabytes for the delivery function. Raise it if payloads are often near 1 MiB.
     Type: Number
@@ -723,6 +729,7 @@ Resources:
             Stream: !If [OwnTable, !GetAtt Table.StreamArn, !Ref ExistingTableStreamArn]
             StartingPosition: TRIM_HORIZON
             BatchSize: 100
+            MaximumBatchingWindowInSeconds: !Ref FanoutWindowSeconds
             ParallelizationFactor: !Ref FanoutConcurrency
             FilterCriteria:
               Filters:
