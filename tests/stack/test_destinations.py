@@ -45,7 +45,9 @@ def subscribe(tenant, customer, target):
 @pytest.mark.parametrize("service", ["sqs", "sns"])
 def test_signed_messages_reach_a_queue_or_a_topic(tenant, customer, service, fifo):
     queue = customer.queue(fifo)
-    verifier = subscribe(tenant, customer, queue.arn if service == "sqs" else customer.topic_into(queue))
+    verifier = subscribe(
+        tenant, customer, queue.arn if service == "sqs" else customer.topic_into(queue)
+    )
     for _ in range(3):
         tenant.publish(DATA)
     seqs = []

@@ -20,7 +20,7 @@ def deployed(emulator, packaged, topic):
     emulator.client("events").create_event_bus(Name="shop")
     sources = {
         "IngestEventBus": "shop",
-        "IngestEventPattern": r"{\"source\":[\"shop\"]}",
+        "IngestEventPattern": json.dumps({"source": ["shop"]}),
         "IngestTopicArn": topic,
     }
     stack = Stack(emulator, packaged, "ingesting", **sources)

@@ -29,6 +29,7 @@ export interface HookwellParameters {
   readonly streamConcurrency?: number;
   readonly ingestConcurrency?: number;
   readonly fanoutConcurrency?: number;
+  readonly fanoutWindowSeconds?: number;
   /** In megabytes. */
   readonly deliveryMemory?: number;
 
