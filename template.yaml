@@ -1274,6 +1274,36 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], []]
 
+  ReadThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: DynamoDB has throttled reads for ten minutes.
+      Namespace: AWS/DynamoDB
+      MetricName: ReadThrottleEvents
+      Dimensions: [{ Name: TableName, Value: !If [OwnTable, !Ref Table, !Ref ExistingTableName] }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], []]
+
+  WriteThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: DynamoDB has throttled writes for ten minutes.
+      Namespace: AWS/DynamoDB
+      MetricName: WriteThrottleEvents
+      Dimensions: [{ Name: TableName, Value: !If [OwnTable, !Ref Table, !Ref ExistingTableName] }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], []]
+
   FanoutCrashesAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:

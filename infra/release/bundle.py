@@ -38,7 +38,7 @@ def build(functions: list[str], architecture: str) -> dict[str, Path]:
     command.append("--arm64" if architecture == "arm64" else "--x86-64")
     selections = [
         [f"--package=hookwell-{name}" for name in functions],
-        # Zig links the CLI to an old glibc too. Lambda's tuning would abort a server on any panic.
+        # Zig links the CLI to an old glibc too. It must not be tuned for Lambda's processors.
         [f"--package={CLI}", "--disable-optimizations"],
     ]
     for selection in selections:

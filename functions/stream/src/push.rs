@@ -46,17 +46,19 @@ struct Round<'a> {
     envelope: &'a Envelope,
     check: bool,
     again: BTreeMap<Duration, Vec<String>>,
+    /// A connection that cannot be ended has the message come again, once the others have been served.
+    endings: Vec<Result<()>>,
 }
 
 pub async fn push(streams: &Streams, envelope: &Envelope, ids: &[String], check: bool) -> Result<()> {
     let app = &*streams.app;
-    let mut round = Round { streams, envelope, check, again: BTreeMap::new() };
+    let mut round = Round { streams, envelope, check, again: BTreeMap::new(), endings: Vec::new() };
     let found = connections::get_all(app, ids).await?;
     let reader = connections::read_credentials(app, found.iter().flatten().map(Leased::state)).await?;
     let admitting =
         ids.iter().zip(found).map(async |(id, found)| (&**id, round.admit(id, found, &reader).await));
     let admitted = join_all(admitting.collect::<Vec<_>>()).await;
-    let listeners = round.sort_out(admitted).await?;
+    let listeners = round.sort_out(admitted).await;
 
     // One page a message bounds its memory. Listeners at other places get messages of their own.
     let mut places = BTreeMap::<_, Vec<_>>::new();
@@ -67,9 +69,15 @@ pub async fn push(streams: &Streams, envelope: &Envelope, ids: &[String], check:
     let ids_of = |listeners: Vec<Listener>| listeners.iter().map(|it| it.id.to_owned()).collect();
     round.queue(places.into_values().map(|listeners| (Duration::ZERO, ids_of(listeners))).collect()).await?;
     if let Some((_, listeners)) = furthest {
-        round.feed(listeners).await?;
+        let ids: Vec<_> = listeners.iter().map(|listener| listener.id).collect();
+        if let Err(error) = round.feed(listeners).await {
+            // Clients resume at once, while this message would stay away for minutes.
+            app.report(&error);
+            round.sort_out::<()>(ids.into_iter().map(|id| (id, Err(lost_place()))).collect()).await;
+        }
     }
-    round.queue(round.again.clone().into_iter().collect()).await
+    round.queue(round.again.clone().into_iter().collect()).await?;
+    round.endings.into_iter().collect()
 }
 
 impl<'a> Round<'a> {
@@ -111,7 +119,7 @@ impl<'a> Round<'a> {
         let sending =
             listeners.into_iter().map(async |listener| (listener.id, self.send(listener, &page).await));
         let sent = join_all(sending.collect::<Vec<_>>()).await;
-        let released = self.sort_out(sent).await?;
+        let released = self.sort_out(sent).await;
         if released.is_empty() {
             return Ok(());
         }
@@ -147,7 +155,7 @@ impl<'a> Round<'a> {
     }
 
     /// Ends the connections that have met an error, and returns those that go on.
-    async fn sort_out<T>(&mut self, outcomes: Vec<(&str, Result<Next<T>>)>) -> Result<Vec<T>> {
+    async fn sort_out<T>(&mut self, outcomes: Vec<(&str, Result<Next<T>>)>) -> Vec<T> {
         let (mut going, mut ending) = (Vec::new(), Vec::new());
         for (id, outcome) in outcomes {
             match outcome {
@@ -158,7 +166,8 @@ impl<'a> Round<'a> {
             }
         }
         let ending = ending.iter().map(|(id, error)| self.streams.end(id, error));
-        join_all(ending.collect::<Vec<_>>()).await.into_iter().collect::<Result<()>>().map(|()| going)
+        self.endings.extend(join_all(ending.collect::<Vec<_>>()).await);
+        going
     }
 
     /// Each keeps this message's id, in case a lease has gone to a copy of it.

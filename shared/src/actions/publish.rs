@@ -70,7 +70,9 @@ pub async fn across_tenants(
     let generations = table::concurrently(unread.iter().map(|it| open_tenant(app, it)).collect()).await?;
 
     let reader = Reader::fresh();
-    let storing = runs.iter().zip(generations).map(|(run, to)| run.store(app, to, key.as_ref(), &reader));
+    let keys: Vec<_> = by_tenant.keys().map(|id| key.as_ref().map(|key| key.for_tenant(id))).collect();
+    let storing = runs.iter().zip(generations).zip(&keys);
+    let storing = storing.map(|((run, to), key)| run.store(app, to, key.as_ref(), &reader));
     let stored = join(table::concurrently(storing.collect()), note_sightings(app, &unlisted)).await.0?;
     let mut stored: Vec<_> = stored.into_iter().map(Vec::into_iter).collect();
     Ok(owners.iter().filter_map(|owner| stored[by_tenant.get_index_of(owner.as_str())?].next()).collect())

@@ -6,7 +6,9 @@ use async_trait::async_trait;
 use aws_sdk_apigatewaymanagement::Client;
 use aws_sdk_apigatewaymanagement::config::retry::RetryConfig;
 use aws_sdk_apigatewaymanagement::primitives::Blob;
+use tokio::sync::Semaphore;
 
+use super::CALLS_AT_ONCE;
 use super::backoff::Backoff;
 use crate::ports::{PortResult, Sockets, Unavailable};
 
@@ -19,6 +21,7 @@ pub struct ApiGatewaySockets {
     client: Client,
     /// For frames. The SDK would send one again after a timeout, and the client could get it twice.
     without_retries: Client,
+    calls: Semaphore,
 }
 
 impl ApiGatewaySockets {
@@ -28,6 +31,7 @@ impl ApiGatewaySockets {
         Self {
             client: Client::from_conf(config.clone().build()),
             without_retries: Client::from_conf(config.retry_config(RetryConfig::disabled()).build()),
+            calls: Semaphore::new(CALLS_AT_ONCE),
         }
     }
 
@@ -50,11 +54,13 @@ impl ApiGatewaySockets {
 #[async_trait]
 impl Sockets for ApiGatewaySockets {
     async fn post(&self, connection: &str, frame: String) -> PortResult<bool> {
+        let _permit = self.calls.acquire().await;
         let posted = tokio::time::timeout(POST_TIMEOUT, self.post_unless_throttled(connection, frame)).await;
         posted.map_err(|elapsed| Unavailable::new(POST, elapsed))?
     }
 
     async fn close(&self, connection: &str) -> PortResult<()> {
+        let _permit = self.calls.acquire().await;
         match self.client.delete_connection().connection_id(connection).send().await {
             Err(error) if error.raw_response().is_none_or(|response| response.status().as_u16() != GONE) => {
                 Err(Unavailable::new("API Gateway DeleteConnection", error))

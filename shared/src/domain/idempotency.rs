@@ -31,6 +31,11 @@ impl RequestKey {
         Ok(Some(Self { scope: hash(format!("{caller}\n{path}\n{key}").as_bytes()), fingerprint: hash(body) }))
     }
 
+    /// For one tenant's part of a request, so that no two parts' events get the same id.
+    pub fn for_tenant(&self, id: &str) -> Self {
+        Self { scope: format!("{}/{id}", self.scope), ..self.clone() }
+    }
+
     /// The `eventId` of an event that came without one: the same at each repeat.
     pub fn event_id(&self, index: usize) -> String {
         let hash = Sha256::digest(format!("{}/{index}", self.scope));

@@ -13,6 +13,9 @@ use jsonschema::JsonType;
 use jsonschema_value::{Array, Json, LazyInstance, Node, NodeIdentity, Object, SerdeJson};
 use serde_json::{Map, Number, Value, map};
 
+#[cfg(panic = "abort")]
+compile_error!("a check is ended by unwinding, so build with `panic = \"unwind\"`");
+
 /// Enough to return from the branches that were open at the first error.
 const STEPS_AFTER_AN_ERROR: u64 = 20_000;
 

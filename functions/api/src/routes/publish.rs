@@ -95,7 +95,7 @@ pub async fn publish_event(call: Call) -> Reply<Published> {
     Ok((published.status(), Json(published)))
 }
 
-/// Publishes events in the order given. A 409 or 5xx may have stored a part, so retry with the same `eventId`s.
+/// Publishes events in the order given. A 409, 429 or 5xx may have stored a part, so retry with the same `eventId`s.
 #[utoipa::path(post, path = "/v1/tenants/{tenant}/events/batch", tag = "events", request_body = NewBatch,
     responses((status = 202, description = "Stored", body = PublishedBatch)))]
 pub async fn publish_batch(call: Call) -> Reply<PublishedBatch> {

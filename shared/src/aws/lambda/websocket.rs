@@ -53,7 +53,7 @@ pub struct Answer {
 impl Answer {
     pub fn new(app: &App, outcome: Result<(), Error>) -> Self {
         let Err(error) = outcome else { return Self { status_code: 200 } };
-        if error.status() >= 500 {
+        if !matches!(error, Error::Refused { .. }) {
             app.report(&error);
         }
         Self { status_code: error.status() }

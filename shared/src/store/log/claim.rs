@@ -3,6 +3,7 @@
 //! A claim can be written before its event, so it counts only once its slot holds one.
 
 use std::collections::HashSet;
+use std::slice;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,7 @@ use crate::domain::event::Event;
 use crate::domain::ids::Generation;
 use crate::ports::{Condition, Item, Write};
 use crate::store::layout;
-use crate::store::table::Fetched;
+use crate::store::table::{self, Fetched};
 use crate::time::Timestamp;
 use crate::{App, Result, mark};
 
@@ -60,16 +61,19 @@ pub(super) async fn settle(
     let claims: Vec<_> = claims.iter().filter(|claim| !claim.has_expired(app)).collect();
     let key = |claim: &Claim| layout::slot(generation, claim.seq);
     let slots = Fetched::read(app, claims.iter().map(|claim| key(claim)).collect::<Vec<_>>()).await?;
-    let mut filled = HashSet::new();
+    let (mut filled, mut sealing) = (HashSet::new(), Vec::new());
     for claim in claims {
         match slots.item(&key(claim)) {
             Some(item) => filled.extend(Logged::decode(app, item)?.map(|_| claim.seq)),
             None if is_worth_waiting(app, claim.at, GRACE) => return Ok(None),
             None => {
-                mark!("a claim is found without its event");
-                return slot::seal(app, generation, &[claim.seq], claim.stamp(), false).await.map(|_| None);
+                sealing.push(slot::seal(app, generation, slice::from_ref(&claim.seq), claim.stamp(), false))
             }
         }
     }
-    Ok(Some(filled))
+    if sealing.is_empty() {
+        return Ok(Some(filled));
+    }
+    mark!("a claim is found without its event");
+    table::concurrently(sealing).await.map(|_| None)
 }

@@ -45,7 +45,7 @@ pub async fn run(template: &Template, binaries: &Path, github: Option<&Path>, as
 
     let (single, queued) =
         (measure(healthy()).await?, measure(Traffic { route: Route::Queue, ..healthy() }).await?);
-    let lone_failure = measure(Traffic { events: 2, attempts: 10, ..failing(&[2; 9]) }).await?.usage;
+    let lone_failure = measure(Traffic { events: 1, attempts: 10, ..failing(&[2; 9]) }).await?.usage;
     let with_dead =
         |usage: &Usage| usage.clone().plus(DEAD_SHARE, &lone_failure).plus(-DEAD_SHARE, &single.usage);
     let bulk = Traffic {
@@ -90,7 +90,7 @@ pub async fn run(template: &Template, binaries: &Path, github: Option<&Path>, as
             Traffic { answer: "never", events: 180, piles_up: true, ..set(no_retries) },
         ),
         ("With one stream listener", Traffic { listeners: 1, events: 50, tenants: 10, ..healthy() }),
-        ("With 100 stream listeners", Traffic { listeners: 100, events: 4, tenants: 1, ..healthy() }),
+        ("With 100 stream listeners", Traffic { listeners: 100, events: 6, tenants: 1, ..healthy() }),
     ] {
         rows.push(case_row(name, &measure(traffic).await.context(name)?.usage, None));
     }

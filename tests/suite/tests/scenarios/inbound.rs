@@ -56,7 +56,9 @@ async fn a_bad_entry_is_named_and_nothing_is_stored(w: &mut World) {
 async fn an_idempotency_key_covers_every_tenant(w: &mut World) {
     let body = json!({ "events": [order("acme"), order("zeta")] }).to_string();
     let send = || w.api.send("POST", "/v1/events", &[("idempotency-key", "k")], body.clone());
-    assert_eq!(send().await.is(202), send().await.is(202));
+    let first = send().await.is(202);
+    assert_eq!(send().await.is(202), first);
+    assert_ne!(first["events"][0]["eventId"], first["events"][1]["eventId"]);
     assert_eq!(w.api.tenant("zeta").log().await.len(), 1);
 }
 
