@@ -118,6 +118,12 @@ Parameters:
     MinValue: 1
     MaxValue: 10
     Default: 1
+  FanoutWindowSeconds:
+    Description: For how long events gather before fan-out. 0 delivers sooner, and costs a little more.
+    Type: Number
+    MinValue: 0
+    MaxValue: 5
+    Default: 1
   DeliveryMemory:
     Description: Megabytes for the delivery function. Raise it if payloads are often near 1 MiB.
     Type: Number
@@ -723,6 +729,7 @@ Resources:
             Stream: !If [OwnTable, !GetAtt Table.StreamArn, !Ref ExistingTableStreamArn]
             StartingPosition: TRIM_HORIZON
             BatchSize: 100
+            MaximumBatchingWindowInSeconds: !Ref FanoutWindowSeconds
             ParallelizationFactor: !Ref FanoutConcurrency
             FilterCriteria:
               Filters:
@@ -1106,7 +1113,7 @@ Resources:
       AlarmDescription: For ten minutes, nothing has passed from the table through fan-out to delivery.
       Namespace: Hookwell
       MetricName: Heartbeats
-      Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
+      Dimensions: [{ Name: Stack, Value: !Ref "AWS::StackName" }]
       Statistic: Sum
       Period: 60
       EvaluationPeriods: 10
@@ -1121,7 +1128,7 @@ Resources:
       AlarmDescription: Messages kept failing inside Hookwell.
       Namespace: Hookwell
       MetricName: DeadLetters
-      Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
+      Dimensions: [{ Name: Stack, Value: !Ref "AWS::StackName" }]
       Statistic: Sum
       Period: 300
       EvaluationPeriods: 1
@@ -1243,7 +1250,7 @@ Resources:
       AlarmDescription: Background work has met errors for ten minutes.
       Namespace: Hookwell
       MetricName: Errors
-      Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
+      Dimensions: [{ Name: Stack, Value: !Ref "AWS::StackName" }]
       Statistic: Sum
       Period: 300
       EvaluationPeriods: 2
@@ -1259,6 +1266,36 @@ Resources:
       Namespace: AWS/ApiGateway
       MetricName: 5xx
       Dimensions: [{ Name: ApiId, Value: !Ref HttpApi }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], []]
+
+  ReadThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: DynamoDB has throttled reads for ten minutes.
+      Namespace: AWS/DynamoDB
+      MetricName: ReadThrottleEvents
+      Dimensions: [{ Name: TableName, Value: !If [OwnTable, !Ref Table, !Ref ExistingTableName] }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      Threshold: 0
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasTopic, [!Ref AlarmTopicArn], []]
+
+  WriteThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: DynamoDB has throttled writes for ten minutes.
+      Namespace: AWS/DynamoDB
+      MetricName: WriteThrottleEvents
+      Dimensions: [{ Name: TableName, Value: !If [OwnTable, !Ref Table, !Ref ExistingTableName] }]
       Statistic: Sum
       Period: 300
       EvaluationPeriods: 2

@@ -3,7 +3,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::find::Claim;
+use super::claim::Claim;
 use super::slot::{self, Logged, Toward};
 use crate::domain::event::Event;
 use crate::domain::ids::{self, Generation};

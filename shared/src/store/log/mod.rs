@@ -6,6 +6,7 @@
 mod append;
 pub mod browse;
 mod chunks;
+mod claim;
 mod counter;
 mod find;
 mod milestone;
