@@ -127,6 +127,18 @@ test("what Hookwell refuses is named, and the rest is copied", async () => {
   }
 });
 
+test("a tenant that was here first is named, and --prune erases none that has events", async () => {
+  const headers = { authorization: `Bearer ${HOOKWELL_TEST_KEY}` };
+  const url = new URL("/v1/tenants/first/events", HOOKWELL_TEST_URL);
+  assert.ok((await fetch(url, { method: "POST", headers, body: '{"event":"a","data":{}}' })).ok);
+  svix.app.push({ id: id("app", 3), uid: "first", name: "First", metadata: {} });
+  svix[`app/${id("app", 3)}/endpoint`] = [];
+  assert.match((await run()).out, /were here already.*\n {2}first/);
+  svix.app.pop();
+  assert.match((await run(["--prune"])).out, new RegExp(`are kept.*\n  ${id("app", 3)}`));
+  assert.equal((await hookwell.message.list("first")).data.length, 1);
+});
+
 test("--prune refuses a Svix that has none of the applications", async () => {
   svix.app = [];
   const { ok, err } = await run(["--prune"]);

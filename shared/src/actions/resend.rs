@@ -8,6 +8,7 @@ use crate::domain::credential::Scope;
 use crate::domain::delivery::{Delivery, Ending, Origin};
 use crate::domain::event::{self, Draft, EventRef};
 use crate::domain::ids::DeliveryKey;
+use crate::domain::svix;
 use crate::domain::task::{DeliveryRef, Task};
 use crate::domain::webhook::Webhook;
 use crate::ports::Write;
@@ -51,6 +52,7 @@ pub async fn test(
 
     let data = match data {
         Some(data) => data,
+        None if name == svix::PING => Bytes::from_static(br#"{"success":true}"#),
         None => catalog::example(app, &name).await?,
     };
     let draft = Draft { name, data, ..Draft::default() }.checked()?;

@@ -12,6 +12,8 @@ use crate::time::Timestamp;
 use crate::{Error, Result};
 
 pub const PROFILE: &str = "svix";
+/// Can be sent as an example without being in the catalog.
+pub const PING: &str = "svix.ping";
 
 pub const APPLICATION: &str = "app_";
 pub const ENDPOINT: &str = "ep_";

@@ -22,6 +22,10 @@ const TRANSFORMATIONS: &str =
 const FEATURE_FLAGS: &str = "Feature flags do not carry over, so every customer sees these event types";
 const SHORTENED: &str = "These applications' names were cut to one line of 256 characters";
 const LEFT_OVER: &str = "These are in Hookwell and not in Svix. --prune deletes them";
+const ADOPTED: &str =
+    "These tenants were here already. They take their application's id, name, metadata and rate";
+const IN_USE: &str =
+    "These are not in Svix, but are kept, since they have events or webhooks of their own here";
 const PRUNED: &str = "Deleted, since they are no longer in Svix";
 
 const APPLICATION_FIELDS: [&str; 4] = ["uid", "rateLimit", "throttleRate", "metadata"];
@@ -80,9 +84,31 @@ impl Copier {
             !self.prunes || imported.is_empty() || there.iter().any(|it| imported.contains(&it.text("id"))),
             "Svix has none of the applications that are here, so --prune would delete them all; check the token"
         );
-        self.prune(&self.target.at(["app"]), "", APPLICATION, &here, &there, |it| &mut it.applications)
+        let ids_there: HashSet<_> = there.iter().map(|it| it.text("id")).collect();
+        let uids_there: HashSet<_> = there.iter().map(|it| it.text("uid")).collect();
+        let mut unused = Vec::new();
+        for application in here {
+            let id = application.text("id");
+            if !imported.contains(&id) {
+                if uids_there.contains(&id) {
+                    self.note(ADOPTED, id);
+                }
+            } else if !ids_there.contains(&id) {
+                if self.is_in_use(&id).await? { self.note(IN_USE, id) } else { unused.push(application) }
+            }
+        }
+        self.prune(&self.target.at(["app"]), "", APPLICATION, &unused, &there, |it| &mut it.applications)
             .await?;
         Ok(there)
+    }
+
+    /// Whether an application holds anything that an import could not bring back.
+    async fn is_in_use(&self, id: &str) -> Result<bool> {
+        let endpoints = svix::all(self.target.at(["app", id, "endpoint"]).get()).await?;
+        let messages: Object =
+            svix::read(self.target.at(["app", id, "msg"]).get().query("limit", Some(1))).await?;
+        let has_messages = messages.raw("data") != Some("[]") || messages.get("done") != Some(true);
+        Ok(has_messages || endpoints.iter().any(|it| !is_id(ENDPOINT, &it.text("id"))))
     }
 
     pub async fn event_types(&self) -> Result<()> {

@@ -189,6 +189,7 @@ pub async fn put(mut call: Call) -> Reply<Application> {
 }
 
 pub async fn patch(call: Call) -> Reply<Application> {
+    Query::none(&call)?;
     let fields = call.json()?;
     check_exists(&call)?;
     change(&call, &fields, false).await
@@ -206,6 +207,7 @@ async fn change(call: &Call, fields: &Fields, replace: bool) -> Reply<Applicatio
 }
 
 pub async fn delete(call: Call) -> NoContent {
+    Query::none(&call)?;
     check_exists(&call)?;
     erase::tenant(&call.app, call.actor(), false).await?;
     Ok(StatusCode::NO_CONTENT)

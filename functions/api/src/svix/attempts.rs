@@ -184,6 +184,7 @@ pub async fn get(call: Call) -> Reply<AttemptView> {
 }
 
 pub async fn expunge(call: Call) -> NoContent {
+    Query::none(&call)?;
     let (delivery, index) = find(&call).await?;
     erase::response(&call.app, call.actor(), delivery, index).await?;
     Ok(StatusCode::NO_CONTENT)

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::endpoints;
 use super::errors::renaming;
+use super::query::Query;
 use crate::call::Call;
 use crate::routes::{NoContent, Reply, ok};
 
@@ -52,6 +53,7 @@ struct Rotation {
 
 /// The open server answers with no body, but newer SDKs need the key.
 pub async fn rotate(call: Call) -> Reply<Secret> {
+    Query::none(&call)?;
     let Rotation { key, grace_period_seconds: grace } = call.json()?;
     let old = endpoints::find(&call).await?;
     let key = key.map(|key| if old.svix.is_readable { with_prefix(key) } else { key });
@@ -86,6 +88,7 @@ struct NewHeaders {
 }
 
 pub async fn put_headers(call: Call) -> NoContent {
+    Query::none(&call)?;
     let NewHeaders { headers } = call.json()?;
     set_headers(&call, &endpoints::find(&call).await?, headers).await
 }
@@ -99,6 +102,7 @@ struct HeadersPatch {
 }
 
 pub async fn patch_headers(call: Call) -> NoContent {
+    Query::none(&call)?;
     let HeadersPatch { headers, delete_headers } = call.json()?;
     let webhook = endpoints::find(&call).await?;
     let is_untouched = |name: &&String| {

@@ -173,6 +173,7 @@ pub async fn get(call: Call) -> Reply<Endpoint> {
 }
 
 pub async fn create(call: Call) -> Reply<Endpoint> {
+    Query::none(&call)?;
     applications::check_exists(&call)?;
     let fields = call.json::<Fields>()?.translate(true)?;
     check_types_exist(&call, &fields, None).await?;
@@ -201,12 +202,14 @@ pub async fn put(mut call: Call) -> Reply<Endpoint> {
 }
 
 pub async fn patch(call: Call) -> Reply<Endpoint> {
+    Query::none(&call)?;
     let (fields, old) = (call.json::<Fields>()?.translate(false)?, find(&call).await?);
     check_types_exist(&call, &fields, Some(&old)).await?;
     ok(change(&call, &old, &fields).await?.into())
 }
 
 pub async fn delete(call: Call) -> NoContent {
+    Query::none(&call)?;
     actions::delete(&call.app, call.actor(), &find(&call).await?.id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -67,7 +67,9 @@ impl Fields {
         new.deprecated = self.deprecated.unwrap_or(new.deprecated);
         let own = new.svix.get_or_insert_default();
         own.group_name = self.group_name.clone().unwrap_or(own.group_name.take());
-        if let Some(schemas) = &self.schemas {
+        // A schema that did not come through this API is not removed through it.
+        if let Some(schemas) = self.schemas.as_ref().filter(|given| given.is_some() || own.schemas.is_some())
+        {
             own.schemas = schemas.as_ref().map(|schemas| to_raw_value(schemas).expect("it was JSON"));
             let newest = schemas.iter().flatten().max_by_key(|(version, _)| version.parse::<u64>().ok());
             let newest = newest.map(|(_, schema)| schema);
@@ -172,6 +174,7 @@ pub async fn get(call: Call) -> Reply<EventTypeView> {
 
 /// Also brings an archived one back.
 pub async fn create(call: Call) -> Reply<EventTypeView> {
+    Query::none(&call)?;
     let fields = Fields::read(&call, true)?;
     let name = fields.name.as_deref().unwrap_or_default();
     let change = |old: Option<EventType>| match old {
@@ -191,6 +194,7 @@ pub async fn put(mut call: Call) -> Reply<EventTypeView> {
 }
 
 pub async fn patch(call: Call) -> Reply<EventTypeView> {
+    Query::none(&call)?;
     ok(change(&call, &Fields::read(&call, false)?).await?.into())
 }
 

@@ -102,6 +102,7 @@ pub async fn get(call: Call) -> Reply<Message> {
 }
 
 pub async fn expunge(call: Call) -> NoContent {
+    Query::none(&call)?;
     erase::payload(&call.app, call.actor(), find(&call).await?.event.seq).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::applications;
 use super::errors::unsupported;
+use super::query::Query;
 use crate::call::Call;
 use crate::routes::{NoContent, Reply, ok};
 
@@ -37,6 +38,7 @@ pub struct Link {
 }
 
 pub async fn access(mut call: Call) -> Reply<Link> {
+    Query::none(&call)?;
     let Request { application, expiry, read_only, capabilities, session_id, .. } = call.json()?;
     if capabilities.as_ref().is_some_and(|all| !all.iter().eq([VIEW])) {
         let problem = format!("a link can do all or only look; leave it out, or give `{VIEW}` alone");
@@ -55,6 +57,7 @@ pub async fn access(mut call: Call) -> Reply<Link> {
 
 /// Revokes the caller's own token.
 pub async fn logout(call: Call) -> NoContent {
+    Query::none(&call)?;
     let own = call.credential.token().filter(|token| token.tenant.is_some());
     let token =
         own.ok_or_else(|| Error::refused(403, "forbidden", "only an application's token can log out"))?;

@@ -43,6 +43,11 @@ impl Query {
         }
     }
 
+    /// For a change that takes none, and must not seem to obey one such as `dry_run`.
+    pub fn none(call: &Call) -> Result<()> {
+        Self::of(call).finish()
+    }
+
     /// For an operation that takes one flag and nothing else.
     pub fn only_flag(call: &Call, name: &str, default: bool) -> Result<bool> {
         let mut query = Self::of(call);

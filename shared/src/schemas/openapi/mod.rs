@@ -1,6 +1,7 @@
 //! Reading event types from the `webhooks` of an OpenAPI document.
 
 mod references;
+mod yaml;
 
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
@@ -18,19 +19,12 @@ pub fn parse(text: &[u8]) -> Result<Value> {
     let json = serde_json::from_slice(text).map_err(|error| format!("not valid JSON: {error}"));
     let parsed = json.or_else(|as_json| {
         // YAML is tried even after a brace, since it has those too.
-        parse_yaml(text).map_err(|error| match text.trim_ascii_start().starts_with(b"{") {
+        yaml::parse(text).map_err(|error| match text.trim_ascii_start().starts_with(b"{") {
             true => as_json,
             false => format!("neither JSON nor valid YAML: {error}"),
         })
     });
     parsed.map_err(|problem| Error::invalid("document", problem))
-}
-
-/// Keys such as the status `200` become text.
-fn parse_yaml(text: &[u8]) -> Result<Value, Box<dyn std::error::Error>> {
-    let mut yaml: serde_yaml_ng::Value = serde_yaml_ng::from_slice(text)?;
-    yaml.apply_merge()?;
-    Ok(serde_json::to_value(yaml)?)
 }
 
 /// The document's webhooks by name. Each is read only when it is called for.

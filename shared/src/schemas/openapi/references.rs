@@ -10,6 +10,7 @@ use crate::{Error, Result};
 /// References can multiply a small document without end. Past these bounds they stay references.
 const MAX_INLINED_BYTES: usize = 256 << 10;
 const MAX_INLINED_DEPTH: usize = 60;
+const MAX_BYTES: usize = 4 << 20;
 const MAX_HOPS: usize = 32;
 
 #[derive(Clone, Copy)]
@@ -39,6 +40,12 @@ impl<'a> Document<'a> {
         let mut copy = copier.copy(schema, 0)?;
         let mut definitions = Map::new();
         while let Some(&reference) = copier.shared.get_index(definitions.len()) {
+            if copier.bytes > MAX_BYTES {
+                return Err(Error::too_large(
+                    "schema",
+                    format!("with all that it refers to, it is over {MAX_BYTES} bytes"),
+                ));
+            }
             copier.open = vec![reference];
             definitions.insert(name_of(definitions.len()), copier.copy(self.target(reference)?, 0)?);
         }

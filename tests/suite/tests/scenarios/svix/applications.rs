@@ -121,6 +121,12 @@ async fn an_idempotency_key_makes_one_application(w: &mut World) {
     assert_eq!(both_ways(&w.api, APPS).await.len(), 1);
 }
 
+async fn a_change_does_not_seem_to_obey_a_parameter(w: &mut World) {
+    create_acme(w).await;
+    assert_invalid(&w.api.delete(&format!("{APPS}/acme?dry_run=true")).await, &["query", "dry_run"]);
+    w.api.get(&format!("{APPS}/acme")).await.is(200);
+}
+
 on_both_back_ends!(
     both_apis_see_one_object_under_either_name,
     a_uid_is_taken_once_and_never_changes,
@@ -129,4 +135,5 @@ on_both_back_ends!(
     lists_go_both_ways_in_either_order,
     its_throttle_paces_endpoints_that_have_none,
     an_idempotency_key_makes_one_application,
+    a_change_does_not_seem_to_obey_a_parameter,
 );

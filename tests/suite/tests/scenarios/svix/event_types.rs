@@ -61,8 +61,15 @@ async fn an_edit_keeps_the_rules_that_only_hookwell_has(w: &mut World) {
     assert_invalid(&w.api.post(&acme("msg"), message(json!({}))).await, &["body", "payload"]);
 }
 
+async fn a_schema_from_the_catalog_outlasts_an_import_that_has_none(w: &mut World) {
+    w.api.put("/v1/events/catalog/a", json!({ "schema": { "required": ["id"] } })).await.is(201);
+    w.api.put(&format!("{TYPES}/a"), json!({ "description": "", "schemas": null })).await.is(200);
+    w.api.post("events", json!({ "event": "a", "data": {} })).await.refused(400, "id");
+}
+
 on_both_back_ends!(
     deleting_archives_and_creating_brings_back,
     its_schemas_describe_and_are_not_enforced,
     an_edit_keeps_the_rules_that_only_hookwell_has,
+    a_schema_from_the_catalog_outlasts_an_import_that_has_none,
 );
