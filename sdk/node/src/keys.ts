@@ -22,7 +22,7 @@ export function checkWith(secret: string, signed: Signed, pinned: Profile | unde
     return (content) => isAmong(`v1,${hmac(shared, content).toString("base64")}`, signed.signatures);
   }
   const point = decode(secret, "whpk_");
-  if (point.length === 32 && pinned !== "standard") {
+  if (point.length === 32 && pinned !== "standard" && pinned !== "svix") {
     const key = createPublicKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", x: point.toString("base64url") } });
     const signatures = signed.signatures.map((signature) => decode(signature, "v1a,")).filter((s) => s.length === 64);
     return (content) => signatures.slice(0, MAX_ED25519_SIGNATURES).some((s) => verify(null, content, key, s));

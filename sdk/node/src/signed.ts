@@ -6,6 +6,7 @@ import { SignatureVerificationError } from "./errors.js";
 const SIGNATURE_HEADERS = {
   standard: "webhook-signature",
   "standard-ed25519": "webhook-signature",
+  svix: "webhook-signature",
   weave: "x-weave-signature",
   haystack: "x-haystack-signature",
   weaveos: "weaveos-signature",
@@ -51,6 +52,7 @@ export function readSigned(source: SignatureHeaders, pinned: Profile | undefined
 
   switch (profile) {
     case "standard":
+    case "svix":
     case "standard-ed25519": {
       const id = required("webhook-id");
       // With a dot in the id, the same signed bytes could be cut into other fields.

@@ -27,7 +27,7 @@ def check_with(secret: str, signed: Signed, pinned: Profile | None) -> Check | N
             f"v1,{base64.b64encode(_hmac(shared, content)).decode()}", signed.signatures
         )
     point = _decode(secret, "whpk_")
-    if len(point) == 32 and pinned != "standard":
+    if len(point) == 32 and pinned not in ("standard", "svix"):
         return lambda content: _ed25519_matches(point, content, signed.signatures)
     return None
 

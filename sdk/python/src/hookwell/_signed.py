@@ -8,13 +8,22 @@ from typing import Literal, Protocol
 from ._errors import SignatureVerificationError
 
 Profile = Literal[
-    "standard", "standard-ed25519", "weave", "haystack", "weaveos", "polpo", "stripe", "github"
+    "standard",
+    "standard-ed25519",
+    "svix",
+    "weave",
+    "haystack",
+    "weaveos",
+    "polpo",
+    "stripe",
+    "github",
 ]
 
 # In the order of detection.
 _SIGNATURE_HEADERS: dict[Profile, str] = {
     "standard": "webhook-signature",
     "standard-ed25519": "webhook-signature",
+    "svix": "webhook-signature",
     "weave": "x-weave-signature",
     "haystack": "x-haystack-signature",
     "weaveos": "weaveos-signature",
@@ -59,7 +68,7 @@ def read_signed(source: Headers | str | None, pinned: Profile | None) -> Signed:
     value = required(_SIGNATURE_HEADERS[profile])
 
     match profile:
-        case "standard" | "standard-ed25519":
+        case "standard" | "standard-ed25519" | "svix":
             message_id = required("webhook-id")
             # With a dot in the id, the same signed bytes could be cut into other fields.
             if "." in message_id:
