@@ -37,8 +37,6 @@ pub fn router(app: Arc<App>) -> Router {
         let gate = Gate { app: app.clone(), validators: validators.clone(), access };
         // An event's name can hold `/`, and API Gateway decodes `%2F` before the router sees it.
         let path = paths.paths.keys().next().expect("a route has a path").replace("{event}", "{*event}");
-        // A path of its own would hide an event type that is named `import`.
-        let path = path.replace("catalog/import", "catalog/{*event}");
         router = router.route(&path, gate.guard(methods));
     }
     let refusal =

@@ -141,9 +141,6 @@ pub struct ImportedTypes {
 #[utoipa::path(post, path = "/v1/events/catalog/import", tag = "catalog", params(ImportOptions), request_body = Object,
     responses((status = 200, description = "Listed", body = ImportedTypes)))]
 pub async fn import_event_types(State(gate): State<Gate>, call: Call) -> Reply<ImportedTypes> {
-    if call.param("event") != "import" {
-        return Err(Error::not_found("such route; to list an event type, PUT it").into());
-    }
     let dry_run = call.query::<ImportOptions>()?.dry_run.unwrap_or(false);
     // These writes are too many to hold back for an `Idempotency-Key`, and safe to repeat.
     let imported = actions::import(&gate.app, call.actor(), &openapi::parse(&call.body)?, dry_run).await?;

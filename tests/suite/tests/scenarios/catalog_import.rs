@@ -118,10 +118,10 @@ async fn references_that_multiply_stay_small(w: &mut World) {
     w.drain().await;
 }
 
-async fn a_type_may_be_named_import(w: &mut World) {
-    w.api.put(IMPORT, json!({})).await.is(201);
-    w.api.delete(IMPORT).await.is(204);
-    w.api.post(&format!("{CATALOG}/other"), json!({})).await.refused(404, "PUT");
+async fn a_type_named_import_is_reached_in_another_letter_case(w: &mut World) {
+    w.api.put(IMPORT, json!({})).await.refused(405, "");
+    w.api.put(&format!("{CATALOG}/Import"), json!({ "schema": false })).await.is(201);
+    w.api.post("events", json!({ "event": "import", "data": {} })).await.refused(400, "schema");
 }
 
 on_both_back_ends!(
@@ -129,5 +129,5 @@ on_both_back_ends!(
     it_can_be_repeated_and_keeps_poll_only,
     a_bad_document_stores_nothing,
     references_that_multiply_stay_small,
-    a_type_may_be_named_import,
+    a_type_named_import_is_reached_in_another_letter_case,
 );
