@@ -36,6 +36,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "there is only one")]
 enum Command {
     /// Run the whole service in this process
     Serve(serve::Serve),

@@ -62,9 +62,9 @@ impl CustomerAws for Customers {
         tokio::task::yield_now().await;
         self.scripted()?;
         let roles = self.roles.lock();
-        if !roles
+        if roles
             .get(&role.to_string())
-            .is_some_and(|asked| asked.as_deref().is_none_or(|it| it == external_id))
+            .is_none_or(|asked| asked.as_deref().is_some_and(|it| it != external_id))
         {
             return refusal("AccessDenied");
         }

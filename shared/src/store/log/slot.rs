@@ -38,6 +38,7 @@ pub struct Logged {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[expect(clippy::large_enum_variant, reason = "nearly every slot is an event")]
 pub(super) enum Slot {
     Event(Logged),
     /// No event has this number, or ever will.

@@ -179,7 +179,7 @@ fn print_assumptions(template: &Template, mappings: Mappings) {
   with an `eventId` and a `publish` key. Payloads are random hex, which compresses to about half.
 - `everyday` and `ingested` price their 1% for dead receivers as lone deliveries that fail ten attempts.
 - A receiver answers in {receiver} ms and an AWS call in {aws} ms. Billed time is those waits, with calls made together counted once,
-  and any second or more that a function really waits.
+  and for a receiver that hangs, the real time until its requests time out.
 - Functions are warm, and their own CPU time is left out; `tests/bench lambda` prices it. Megabytes: {memory}.
 - The stream has {SHARDS} shards, whose records gather for {window} ms. Messages that arrive together are shared among {POLLERS} long polls,
   so most come alone. Each SQS batch costs a receive and a delete, and `ingested` pays for its sender's call too.

@@ -24,8 +24,6 @@ pub const FUNCTIONS: [&str; 5] = ["api", "ingest", "fanout", "delivery", "stream
 const HTTP_REQUEST_BYTES: usize = 512 << 10;
 /// `work` waits for messages that are due within this long, and leaves later ones queued.
 const LONGEST_WAIT: Duration = Duration::from_secs(100);
-/// A function that is idle for this long in real time is taken to have waited, and not for a busy machine.
-const REAL_WAIT_FROM: Duration = Duration::from_secs(1);
 
 pub struct Invocation {
     pub function: &'static str,
@@ -48,6 +46,8 @@ pub struct Stack<'a> {
     pub invocations: Vec<Invocation>,
     /// What `request` authenticates with.
     pub key: String,
+    /// Whether the delivery function also pays for the real time in which it is idle.
+    pub bills_real_waits: bool,
 }
 
 impl<'a> Stack<'a> {
@@ -65,6 +65,7 @@ impl<'a> Stack<'a> {
             running: HashMap::new(),
             invocations: Vec::new(),
             key: ADMIN_KEY.into(),
+            bills_real_waits: false,
         })
     }
 
@@ -115,7 +116,7 @@ impl<'a> Stack<'a> {
         let usage = &mut self.services.seen.lock().usage;
         usage.add(Meter::Invocations, 1.0);
         let idle = began.elapsed().saturating_sub(invocation.stand_ins + invocation.cpu);
-        let waits = name == "delivery" && idle >= REAL_WAIT_FROM;
+        let waits = name == "delivery" && self.bills_real_waits;
         let billed = invocation.modelled + if waits { idle } else { Duration::ZERO };
         usage.add(Meter::MegabyteSeconds, megabytes as f64 * billed.as_secs_f64().max(0.001));
         self.invocations.push(invocation);

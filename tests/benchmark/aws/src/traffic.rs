@@ -176,6 +176,7 @@ impl Traffic {
     pub async fn measure(&self, template: &Template, binaries: &Path) -> Result<Measured> {
         let mut stack = self.warm_stack(template, binaries).await?;
         let (before, frames) = (stack.usage().await?, stack.services.seen.lock().frames);
+        stack.bills_real_waits = self.answer == "never";
         self.send(&mut stack, 0).await?;
         let frames = stack.services.seen.lock().frames - frames;
         ensure!(frames == self.events * self.listeners, "the listeners got {frames} frames");

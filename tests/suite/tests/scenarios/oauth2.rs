@@ -131,7 +131,7 @@ async fn no_secret_or_token_is_stored_shown_or_logged(w: &mut World) {
     issue_tokens(w, json!(3600));
     w.hook("h", merged(no_retries(), json!({ "oauth2": client(w) }))).await;
     w.receiver
-        .decide("/h", Box::new(|request| status(500).body(request.header("authorization")[7..].as_bytes())));
+        .decide("/h", Box::new(|request| status(500).body(&request.header("authorization").as_bytes()[7..])));
     authorization_after(w, 0).await;
     let (webhook, delivery) = (w.api.get("webhooks/h").await.is(200), w.api.only_delivery("h").await);
     assert_eq!(webhook["oauth2"], merged(client(w), json!({ "clientSecret": "****" })));
