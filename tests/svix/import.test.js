@@ -127,6 +127,16 @@ test("what Hookwell refuses is named, and the rest is copied", async () => {
   }
 });
 
+test("a dry run of --prune knows which uids it would free", async () => {
+  svix.app = svix.app.filter((it) => it.id === ACME);
+  svix[`app/${ACME}/endpoint`] = [endpoint(id("ep", 4), { uid: "again" })];
+  assert.ok((await run(["--prune"])).ok);
+  svix[`app/${ACME}/endpoint`] = [endpoint(id("ep", 5), { uid: "again" })];
+  const dry = await run(["--prune", "--dry-run", "--json"]);
+  assert.ok(dry.ok, dry.out);
+  assert.deepEqual(JSON.parse(dry.out).endpoints, JSON.parse((await run(["--prune", "--json"])).out).endpoints);
+});
+
 test("a tenant that was here first is named, and --prune erases none that has events", async () => {
   const headers = { authorization: `Bearer ${HOOKWELL_TEST_KEY}` };
   const url = new URL("/v1/tenants/first/events", HOOKWELL_TEST_URL);

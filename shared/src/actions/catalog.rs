@@ -48,9 +48,11 @@ pub async fn import(app: &App, _: Actor<'_>, document: &Value, dry_run: bool) ->
         if dry_run {
             return Ok(!catalog::is_listed(app, &new.name).await?);
         }
-        // The document does not say which events must never reach webhooks.
+        // A document says nothing of these, and a publisher whose schema only described must not start to fail.
         let change = |old: Option<EventType>| {
-            Ok(EventType { poll_only: old.is_some_and(|old| old.poll_only), ..new.clone() })
+            let EventType { poll_only, is_advisory, mut svix, .. } = old.unwrap_or_default();
+            svix.iter_mut().for_each(|own| own.schemas = None);
+            Ok(EventType { poll_only, is_advisory: is_advisory || svix.is_some(), svix, ..new.clone() })
         };
         Ok(catalog::update(app, &new.name, change).await?.1)
     });

@@ -32,6 +32,14 @@ async fn open_stored(app: &App, id: &str) -> Result<Stored<Tenant>> {
         if let Some(tenant) = table::get(app, layout::tenant(id)).await? {
             return Ok(tenant);
         }
+        // Events for it would be taken, and reach none of the application's endpoints.
+        let owner = aliases::tenant_id(&mut Reader::fresh(), app, id).await?;
+        if owner != id {
+            return Err(Error::invalid(
+                "tenant",
+                format!("this is the Svix id of the tenant {owner:?}; use that"),
+            ));
+        }
         if !table::put(app, item(app, &blank(app, id)), Condition::Absent).await? {
             contention.pause(app).await?;
         }

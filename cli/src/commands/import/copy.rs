@@ -60,12 +60,22 @@ pub struct Copier {
     prunes: bool,
     /// The event types that Hookwell has, by their canonical names.
     known_types: RefCell<HashSet<String>>,
+    /// The uids that a dry run would have freed by pruning, each after its application's label and a slash if it is an endpoint's.
+    freed: RefCell<HashSet<String>>,
     report: RefCell<Report>,
 }
 
 impl Copier {
     pub fn new(source: Svix, target: Api, is_dry: bool, prunes: bool) -> Self {
-        Self { source, target, is_dry, prunes, known_types: RefCell::default(), report: RefCell::default() }
+        Self {
+            source,
+            target,
+            is_dry,
+            prunes,
+            known_types: RefCell::default(),
+            freed: RefCell::default(),
+            report: RefCell::default(),
+        }
     }
 
     pub fn into_report(self) -> Report {
@@ -234,7 +244,15 @@ impl Copier {
     /// Returns whether Hookwell took it. Only a failure that would befall every object is an error.
     async fn put(&self, place: &Api, label: &str, fields: &Object, kind: Kind) -> Result<bool> {
         let answer = place.put(fields).query("dry_run", self.is_dry.then_some(true)).patient().send().await;
+        let owner = &label[..label.find('/').map_or(0, |slash| slash + 1)];
+        let is_freed = fields
+            .get::<String>("uid")
+            .is_some_and(|uid| self.freed.borrow().contains(&format!("{owner}{uid}")));
         match answer {
+            Err(error) if is_freed && Failure::status_of(&error) == Some(409) => {
+                kind(&mut self.report.borrow_mut()).created += 1;
+                Ok(true)
+            }
             Ok(answer) => {
                 let report = &mut *self.report.borrow_mut();
                 let tally = kind(report);
@@ -262,7 +280,12 @@ impl Copier {
         kind: Kind,
     ) -> Result<()> {
         let there: HashSet<_> = there.iter().map(|it| it.text("id")).collect();
-        for id in here.iter().map(|it| it.text("id")).filter(|id| is_id(prefix, id) && !there.contains(id)) {
+        for gone in here.iter().filter(|it| is_id(prefix, &it.text("id")) && !there.contains(&it.text("id")))
+        {
+            let id = gone.text("id");
+            if self.prunes && self.is_dry {
+                self.freed.borrow_mut().insert(format!("{label}{}", gone.text("uid")));
+            }
             self.note(if self.prunes { PRUNED } else { LEFT_OVER }, format!("{label}{id}"));
             if self.prunes && !self.is_dry {
                 unless_missing(list.at([&id]).delete().patient().send().await)?;

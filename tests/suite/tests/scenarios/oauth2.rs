@@ -150,7 +150,10 @@ async fn the_client_does_not_follow_either_url_to_another_host(w: &mut World) {
         .patch("webhooks/h", json!({ "oauth2": moved }))
         .await
         .refused(400, "oauth2.clientSecret: give it again");
-    w.api.patch("webhooks/h", json!({ "url": elsewhere, "oauth2": masked })).await.refused(400, "masked");
+    w.api
+        .patch("webhooks/h", json!({ "url": elsewhere, "oauth2": masked }))
+        .await
+        .refused(400, "give it again");
     assert_eq!(w.api.patch("webhooks/h", json!({ "url": elsewhere })).await.is(200)["oauth2"], Value::Null);
 }
 

@@ -127,6 +127,15 @@ async fn a_change_does_not_seem_to_obey_a_parameter(w: &mut World) {
     w.api.get(&format!("{APPS}/acme")).await.is(200);
 }
 
+async fn an_applications_svix_id_never_becomes_a_second_tenant(w: &mut World) {
+    let id = create_acme(w).await["id"].clone();
+    w.api.tenant(text(&id)).post("events", order_paid()).await.refused(400, "the tenant \"acme\"");
+    w.api
+        .post("/v1/events", merged(order_paid(), json!({ "tenant": id })))
+        .await
+        .refused(400, "the tenant \"acme\"");
+}
+
 on_both_back_ends!(
     both_apis_see_one_object_under_either_name,
     a_uid_is_taken_once_and_never_changes,
@@ -136,4 +145,5 @@ on_both_back_ends!(
     its_throttle_paces_endpoints_that_have_none,
     an_idempotency_key_makes_one_application,
     a_change_does_not_seem_to_obey_a_parameter,
+    an_applications_svix_id_never_becomes_a_second_tenant,
 );

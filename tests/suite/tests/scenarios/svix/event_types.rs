@@ -67,9 +67,20 @@ async fn a_schema_from_the_catalog_outlasts_an_import_that_has_none(w: &mut Worl
     w.api.post("events", json!({ "event": "a", "data": {} })).await.refused(400, "id");
 }
 
+async fn a_document_does_not_make_a_publisher_that_came_from_svix_fail(w: &mut World) {
+    w.api.post(TYPES, json!({ "name": "a", "description": "", "groupName": "g" })).await.is(201);
+    let body = json!({ "content": { "application/json": { "schema": { "required": ["id"] } } } });
+    let document = json!({ "openapi": "3.1.0", "webhooks": { "a": { "post": { "requestBody": body } } } });
+    w.api.post(&format!("{CATALOG}/import"), document).await.is(200);
+    w.api.post("events", json!({ "event": "a", "data": {} })).await.is(202);
+    let expected = json!({ "groupName": "g", "schemas": { "1": { "required": ["id"] } } });
+    assert_has(&w.api.get(&format!("{TYPES}/a")).await.is(200), expected);
+}
+
 on_both_back_ends!(
     deleting_archives_and_creating_brings_back,
     its_schemas_describe_and_are_not_enforced,
     an_edit_keeps_the_rules_that_only_hookwell_has,
     a_schema_from_the_catalog_outlasts_an_import_that_has_none,
+    a_document_does_not_make_a_publisher_that_came_from_svix_fail,
 );
