@@ -177,6 +177,8 @@ fn print_assumptions(template: &Template, mappings: Mappings) {
         "\
 - Unless a row says otherwise, {EVENTS_A_SECOND} events a second of 1,000 B arrive at random, each for another tenant with one webhook,
   with an `eventId` and a `publish` key. Payloads are random hex, which compresses to about half.
+- `bulk`, `deadReceiver` and the rows for large payloads, ordered, limited and hanging webhooks and 100 listeners have one
+  tenant, so the events of a batch share some work. For a receiver that is dead or hangs, all are published before any is sent.
 - `everyday` and `ingested` price their 1% for dead receivers as lone deliveries that fail ten attempts.
 - A receiver answers in {receiver} ms and an AWS call in {aws} ms. Billed time is those waits, with calls made together counted once,
   and for a receiver that hangs, the real time until its requests time out.
