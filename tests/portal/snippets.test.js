@@ -56,7 +56,8 @@ print(json.dumps([run(**case) for case in json.loads(sys.argv[1])]))`,
   ],
 };
 
-for (const { name, signature } of profiles) {
+// A chat service checks no signature.
+for (const { name, signature } of profiles.filter(({ chat }) => !chat)) {
   test(`${name}: the code accepts a real delivery, and nothing else`, async () => {
     const tenant = await newTenant();
     const keyOf = ({ publicKey, secret }) => publicKey ?? secret;

@@ -83,7 +83,7 @@ export function receiverFields(webhook) {
     kindOf(webhook),
   );
   const family = () => KINDS[kind.value].family;
-  const address = input({ inputMode: "url", required: true, value: addressOf(webhook) });
+  const address = input({ inputMode: "url", required: true, autofocus: true, value: addressOf(webhook) });
   const addressField = h("div");
   const role = input({
     required: true,
