@@ -106,7 +106,8 @@ async function webhookFields(webhook) {
     /** @param {string[]} always Fields to send even if untouched. */
     changes(always) {
       /** A new host clears `tls`, though the form still shows it. @param {string} name @param {string} text */
-      const wouldBeLost = (name, text) => name === "tls" && receiver.hasMoved() && !text.includes("****");
+      const wouldBeLost = (name, text) =>
+        name === "tls" && webhook.tls && receiver.hasMoved() && !text.includes("****");
       return Object.fromEntries(
         read().filter(
           ([name, text]) => always.includes(name) || text !== initial[name] || wouldBeLost(name, text),
