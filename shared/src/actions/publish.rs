@@ -8,8 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::Actor;
 use crate::domain::credential::{Access, Credential};
-use crate::domain::event::Draft;
-pub use crate::domain::event::Form;
+use crate::domain::event::{Draft, Form};
 use crate::domain::idempotency::RequestKey;
 use crate::domain::ids::Generation;
 use crate::domain::inbound::Inbound;

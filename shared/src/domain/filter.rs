@@ -48,9 +48,8 @@ impl Filter {
 
     pub fn matches(&self, payload: &mut Values) -> bool {
         self.0.iter().all(|(pointer, wanted)| {
-            let steps = pointer.split('/').skip(1);
-            let found = steps
-                .fold(&mut *payload, |values, step| values.at(step.replace("~1", "/").replace("~0", "~")));
+            let found =
+                super::payload::pointer_steps(pointer).fold(&mut *payload, |values, step| values.at(step));
             let found = found.scalars();
             choices(wanted).iter().filter_map(Scalar::of).any(|choice| found.contains(&choice))
         })

@@ -33,8 +33,11 @@ impl<'a> Members<'a> {
 
 /// The value that a JSON pointer leads to.
 pub fn at_pointer<'a>(json: &'a str, pointer: &str) -> Option<&'a str> {
-    let step = |json, step: &str| Members::of(json).get(&step.replace("~1", "/").replace("~0", "~"));
-    pointer.split('/').skip(1).try_fold(json, step)
+    pointer_steps(pointer).try_fold(json, |json, step| Members::of(json).get(&step))
+}
+
+pub fn pointer_steps(pointer: &str) -> impl Iterator<Item = String> {
+    pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"))
 }
 
 /// `01` and `+1` are not indices.

@@ -5,11 +5,10 @@ use hookwell_shared::{Error, Result};
 use serde::Serialize;
 
 use super::query::{self, Query};
+use crate::paging::PAGE_BYTES;
 
 /// A filter gives up after this many rows, and answers with an iterator.
 pub const MAX_EXAMINED: usize = 1000;
-/// A page also ends once its payloads or responses fill this.
-const PAGE_BYTES: usize = 2 << 20;
 
 /// Where a page starts, and which way it is read.
 pub struct Walk {

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use hookwell_shared::actions::Actor;
-use hookwell_shared::actions::publish::{self, Form, Request};
+use hookwell_shared::actions::publish::{self, Request};
 use hookwell_shared::domain::content_type::Syntax;
-use hookwell_shared::domain::event::Draft;
+use hookwell_shared::domain::event::{Draft, Form};
 use hookwell_shared::domain::svix;
 use hookwell_shared::json::{Object, parse_body};
 use hookwell_shared::store::Reader;
